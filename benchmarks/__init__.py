@@ -1,0 +1,1 @@
+"""Each estimator beside its baselines and peers. Run `python -m benchmarks --help`."""

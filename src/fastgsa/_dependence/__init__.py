@@ -1,0 +1,1 @@
+"""Dependence in a data set alone: the Xi method and HSIC."""

@@ -1,0 +1,101 @@
+"""The result that every per-feature estimator returns."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    import pandas
+    from matplotlib.figure import Figure
+
+_ROWS_SHOWN = 10
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Importance:
+    """A score for each feature. Every array is shaped like one sample.
+
+    Attributes:
+        values: The published estimator.
+        floor: What an unrelated feature would score.
+        measure: What the values are, in a few words.
+        names: The features' names, in flat order, where the data had any.
+        stderr: Standard errors, where estimated.
+        pvalues: P-values against independence, where estimated.
+        raw: The values before normalisation, for HSIC.
+    """
+
+    values: np.ndarray
+    floor: np.ndarray
+    measure: str = "importance"
+    names: tuple[str, ...] | None = None
+    stderr: np.ndarray | None = None
+    pvalues: np.ndarray | None = None
+    raw: np.ndarray | None = None
+
+    @property
+    def adjusted(self) -> np.ndarray:
+        """How far each value lies above its floor. Rankings go by this."""
+        return self.values - self.floor
+
+    @property
+    def order(self) -> np.ndarray:
+        """Flat indices, most important first. Ties keep the order of the data."""
+        return np.argsort(-self.adjusted.ravel(), kind="stable")
+
+    @property
+    def ranks(self) -> np.ndarray:
+        """Each feature's place in `order`, where 1 is the top."""
+        return (np.argsort(self.order) + 1).reshape(self.values.shape)
+
+    def label(self, feature: int) -> str:
+        """The name of the feature at a flat index, or else its position in a sample."""
+        if self.names is not None:
+            return self.names[feature]
+        return f"x[{', '.join(map(str, np.unravel_index(feature, self.values.shape)))}]"
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """One row per feature, in the order of the data. Needs pandas."""
+        import pandas
+
+        index = pandas.Index([self.label(i) for i in range(self.values.size)], name="feature")
+        columns = self._columns() | {"adjusted": self.adjusted.ravel(), "rank": self.ranks.ravel()}
+        return pandas.DataFrame(columns, index=index)
+
+    def plot(self, **options: Any) -> "Figure":
+        """Sorted bars for a table, a heatmap for images. See `fastgsa.plot.importance`."""
+        from fastgsa._plotting.importance import importance
+
+        return importance(self, **options)
+
+    def __repr__(self) -> str:
+        columns = self._columns()
+        if not self.floor.any():
+            del columns["floor"]
+        top = self.order[:_ROWS_SHOWN]
+        rows = [[self.label(i), *(f"{column[i]:.4g}" for column in columns.values())] for i in top]
+        lines = [f"Importance ({self.measure}) of {self.values.size:,} features"]
+        lines += format_table(["feature", *columns], rows)
+        if self.values.size > len(top):
+            lines.append(f"  ... and {self.values.size - len(top):,} more")
+        return "\n".join(lines)
+
+    def _columns(self) -> dict[str, np.ndarray]:
+        columns = {
+            "value": self.values,
+            "floor": self.floor,
+            "stderr": self.stderr,
+            "pvalue": self.pvalues,
+            "raw": self.raw,
+        }
+        return {name: column.ravel() for name, column in columns.items() if column is not None}
+
+
+def format_table(header: list[str], rows: list[list[str]]) -> list[str]:
+    """Indented lines of text, with the first column flush left and the others flush right."""
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    return [
+        "  ".join(["", name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
+        for name, *cells in (header, *rows)
+    ]

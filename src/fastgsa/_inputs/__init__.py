@@ -1,0 +1,1 @@
+"""User data to checked arrays. Nothing here imports torch, pandas or polars."""

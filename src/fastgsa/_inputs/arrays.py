@@ -1,0 +1,50 @@
+"""Whatever holds a user's numbers, as an array."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from fastgsa._kernels.arrays import Array, is_tensor, on_gpu, to_numpy
+
+
+def as_array(name: str, data: Any) -> Array:
+    """A tensor if `data` is on a GPU, or else a NumPy array, without a copy where possible.
+
+    The result may share the user's memory, so never write to it. It keeps the dtype, byte order
+    and strides of `data`, so that a memory map is not read. Masked entries become missing values.
+    """
+    sparse = sys.modules.get("scipy.sparse")
+    if sparse is not None and sparse.issparse(data):
+        raise TypeError(
+            f"{name} is a sparse matrix, which is not supported; pass {name}.toarray()."
+        )
+    if is_tensor(data):
+        if data.layout != sys.modules["torch"].strided:
+            raise TypeError(f"{name} is a sparse tensor; pass {name}.to_dense().")
+        return data.detach() if on_gpu(data) else to_numpy(data)
+    if isinstance(data, np.ndarray) and hasattr(data, "mask") and np.ma.is_masked(data):
+        return np.where(data.mask, np.nan if data.dtype.kind in "biuf" else None, data.data)  # type: ignore[arg-type]
+    if isinstance(data, list | tuple) and data and is_tensor(data[0]):
+        data = [to_numpy(row) for row in data]
+    try:
+        array = np.asarray(data)
+    except ValueError as error:
+        raise ValueError(f"{name} has rows of unequal shape; pad or crop them to one.") from error
+    if array.ndim == 0:
+        raise TypeError(
+            f"{name} must be an array, a tensor or a data frame; got a {type(data).__name__}."
+        )
+    if array.dtype.kind == "c":
+        raise TypeError(f"{name} is complex; pass its real and imaginary parts as features.")
+    return array
+
+
+def check_row_count(name: str, rows: int, least: int = 2) -> None:
+    if rows < least:
+        raise ValueError(f"{name} has {rows} row(s); pass at least {least}, along the first axis.")
+
+
+def check_same_length(name: str, length: int, rows: int, of: str = "X") -> None:
+    if length != rows:
+        raise ValueError(f"{name} has {length:,} rows but {of} has {rows:,}; pass one for each.")

@@ -1,0 +1,1 @@
+"""The numba version of each kernel. NumPy arrays in, NumPy arrays out."""

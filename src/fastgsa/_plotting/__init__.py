@@ -1,0 +1,1 @@
+"""Drawing code. Results import it inside their `plot` methods."""

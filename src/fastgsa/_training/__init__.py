@@ -1,0 +1,1 @@
+"""Replicated SGD, and tracking a model while it trains."""

@@ -1,0 +1,1 @@
+"""Variance-based indices: mean dimension, Sobol' indices and the PCA basis."""
