@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastgsa._inputs.arrays import as_array
-from fastgsa._kernels.arrays import to_numpy
+from fastgsa._kernels.arrays import Array, is_tensor, to_numpy
+
+_EXACT_IN_FLOAT64 = 2**53
 
 
 class Column(NamedTuple):
@@ -44,19 +46,76 @@ def read_column(name: str, data: Any) -> Column:
         data = frame_columns(data)[0][1]
     if is_instance(data, "pandas", "Series", "Index", "Categorical"):
         return _read_pandas(name, data)
+    if is_instance(data, "polars", "Series"):
+        return _read_polars(name, data)
+    if isinstance(data, list | tuple) and any(isinstance(item, str) for item in data):
+        return _read_array(name, np.fromiter(data, object))  # or NaN would become the text "nan"
     values = to_numpy(as_array(name, data))
     if values.ndim != 1 and values.shape[1:] != (1,):
         raise ValueError(f"{name} must have one value per row; got shape {values.shape}.")
     return _read_array(name, values.reshape(-1))
 
 
+def kernel_numbers(values: Array) -> Array:
+    """Numbers as uint8, int64, float32 or float64, without a copy if they are one of those.
+
+    Distances are kept exactly, but uint64 columns that reach past 2^63 are shifted down.
+    """
+    if is_tensor(values):
+        torch = sys.modules["torch"]
+        if values.dtype == torch.bool:
+            return values.view(torch.uint8)
+        if values.dtype in (torch.uint8, torch.int64, torch.float64):
+            return values
+        if values.dtype == torch.uint64:
+            return values.view(torch.int64) ^ -(2**63)
+        return values.float() if values.is_floating_point() else values.long()
+    kind, size = values.dtype.kind, values.dtype.itemsize
+    if kind in "bu" and size == 1:
+        return values.view(np.uint8)
+    if kind == "u" and size == 8:
+        signed = values.astype(np.int64)
+        return signed ^ np.where((signed < 0).any(0), -(2**63), 0)
+    if kind in "iu" and size == 8:
+        return values.astype(np.int64, copy=False)
+    return values.astype(np.float32 if np.can_cast(values.dtype, np.float32) else float, copy=False)
+
+
+def _with_gaps(values: np.ndarray, missing: np.ndarray) -> Column:
+    """Numbers with NaN where `missing`. Integers too large for a float are first shifted to 0."""
+    if not missing.any():
+        return Column(values)
+    present = values[~missing]
+    if values.dtype.kind in "iu" and (np.abs(present) > _EXACT_IN_FLOAT64).any():
+        values = (values - present.min()).astype(np.uint64)
+    return Column(np.where(missing, np.nan, values))
+
+
+def _read_polars(name: str, series: Any) -> Column:
+    polars = sys.modules["polars"]
+    if series.dtype in (polars.String, polars.Categorical, polars.Enum):
+        text = series.cast(polars.String)
+        levels = text.drop_nulls().unique().sort()
+        codes = text.cast(polars.Enum(levels)).to_physical().cast(polars.Int64).fill_null(-1)
+        return Column(codes.to_numpy(), levels.to_numpy())
+    if series.dtype.is_nested():
+        raise _nested_error(name)
+    if series.dtype.is_temporal():
+        series = series.to_physical()
+    if series.dtype.is_decimal() or "128" in str(series.dtype):
+        series = series.cast(polars.Float64)
+    if series.dtype.is_integer() or series.dtype == polars.Boolean:
+        return _with_gaps(series.fill_null(strategy="zero").to_numpy(), series.is_null().to_numpy())
+    return _read_array(name, series.to_numpy())
+
+
 def _read_pandas(name: str, series: Any) -> Column:
     pandas = sys.modules["pandas"]
     if isinstance(series.dtype, np.dtype):
         return _read_array(name, series.to_numpy())
-    if series.dtype.kind in "biuf":  # nullable and Arrow numbers
-        dtype = np.float64 if series.isna().any() else series.dtype.numpy_dtype
-        return Column(series.to_numpy(dtype, na_value=np.nan if dtype is np.float64 else 0))
+    if series.dtype.kind in "biuf":  # nullable, Arrow and sparse numbers
+        dtype = getattr(series.dtype, "numpy_dtype", None) or series.dtype.subtype
+        return _with_gaps(series.to_numpy(dtype, na_value=0), np.asarray(series.isna()))
     if series.dtype.kind in "mM":
         return _read_array(name, series.to_numpy(f"{series.dtype.kind}8[ns]"))
     codes, levels = pandas.factorize(series, sort=True)
@@ -67,13 +126,14 @@ def _read_array(name: str, values: np.ndarray) -> Column:
     if values.dtype.kind in "biuf":
         return Column(values)
     if values.dtype.kind in "mM":
-        ticks, missing = values.astype(np.int64), np.isnat(values)
-        return Column(np.where(missing, np.nan, ticks) if missing.any() else ticks)
+        return _with_gaps(values.astype(np.int64), np.isnat(values))
+    if values.dtype.kind == "c":
+        raise TypeError(f"{name} is complex; pass its real and imaginary parts as features.")
     items = values.tolist()
     try:
         present = [item for item in dict.fromkeys(items) if not _is_missing(item)]
     except TypeError:
-        raise TypeError(f"{name} holds lists or arrays; give each value a column.") from None
+        raise _nested_error(name) from None
     if all(isinstance(item, Number | np.bool_) for item in present):
         numbers = np.array([np.nan if _is_missing(item) else item for item in items])
         return Column(numbers if numbers.dtype.kind in "biuf" else numbers.astype(np.float64))
@@ -84,3 +144,7 @@ def _read_array(name: str, values: np.ndarray) -> Column:
 
 def _is_missing(item: Any) -> bool:
     return item is None or item is getattr(sys.modules.get("pandas"), "NA", None) or item != item
+
+
+def _nested_error(name: str) -> TypeError:
+    return TypeError(f"{name} holds lists or arrays; give each value a column.")

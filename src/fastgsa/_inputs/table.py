@@ -1,0 +1,157 @@
+"""X as blocks of columns, read one at a time so that X is never copied whole."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastgsa._inputs.arrays import as_array, check_row_count
+from fastgsa._inputs.columns import is_frame, kernel_numbers, read_column
+from fastgsa._inputs.frames import column_groups, column_names, numeric_columns, series_at
+from fastgsa._kernels.arrays import Array, is_tensor, like, namespace
+from fastgsa._kernels.threads import spans
+
+RARE_LEVEL_ROWS = 10
+
+
+class Block(NamedTuple):
+    """Some features of one type.
+
+    Attributes:
+        features: Their flat positions in a sample.
+        load: Gives the (rows, count) values at a slice of `features`.
+        categorical: Whether it is a single column of level codes, with -1 for missing.
+        kept: The rows to use, if not all.
+    """
+
+    features: np.ndarray
+    load: Callable[[slice], Array]
+    categorical: bool = False
+    kept: np.ndarray | None = None
+    span: slice = slice(None)
+
+    def read(self) -> Array:
+        """(rows, features) of uint8, int64, float32 or float64, with any strides, on X's device.
+
+        It may be the user's own memory, and read-only. Integers may be shifted by a constant.
+        Level codes are int64 without gaps, and levels of fewer than 10 rows share one code.
+        """
+        values = self.load(self.span)
+        if self.kept is not None:
+            values = values[like(self.kept, values)]
+        return pool_rare_levels(values) if self.categorical else kernel_numbers(values)
+
+
+@dataclass(frozen=True)
+class Table:
+    """The features of a data set."""
+
+    rows: int
+    shape: tuple[int, ...]  # of one sample
+    names: tuple[str, ...] | None
+    parts: tuple[Block, ...]
+    kept: np.ndarray | None = None
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def blocks(self, width: int) -> list[Block]:
+        """Every feature once, in independent pieces of at most `width`. Nothing is read yet."""
+        return [
+            part._replace(features=part.features[span], kept=self.kept, span=span)
+            for part in self.parts
+            for span in spans(len(part.features), width)
+        ]
+
+    def assemble(self, blocks: list[Block], results: list[np.ndarray]) -> np.ndarray:
+        """The (..., features) result of each block, joined as (..., *shape)."""
+        joined = np.empty((*results[0].shape[:-1], self.size), results[0].dtype)
+        for block, result in zip(blocks, results, strict=True):
+            joined[..., block.features] = result
+        return joined.reshape(*joined.shape[:-1], *self.shape)
+
+    def take(self, rows: np.ndarray) -> "Table":
+        """The same features on these rows, in this order. Nothing is copied."""
+        return replace(self, rows=len(rows), kept=rows if self.kept is None else self.kept[rows])
+
+    def label(self, feature: int) -> str:
+        """What an error calls the feature at a flat position."""
+        if self.names is not None:
+            return f"column {self.names[feature]!r}"
+        return f"column {', '.join(map(str, np.unravel_index(feature, self.shape)))}"
+
+
+def read_table(name: str, data: Any) -> Table:
+    """Read an array, memory map, tensor, frame, series or list. (n,) is one feature."""
+    if is_frame(data):
+        table = _read_frame(name, data)
+    elif hasattr(data, "to_frame"):
+        table = _read_frame(name, data.to_frame())
+        table = table if data.name not in (None, "") else replace(table, names=None)
+    else:
+        table = _read_array(name, data)
+    check_row_count(name, table.rows)
+    if table.size == 0:
+        raise ValueError(f"{name} has no features; pass at least one column.")
+    return table
+
+
+def pool_rare_levels(codes: np.ndarray) -> np.ndarray:
+    """Renumber level codes from 0, with one last code for all rare levels. -1 stays."""
+    common = np.bincount(codes.ravel() + np.int64(1), minlength=2)[1:] >= RARE_LEVEL_ROWS
+    renumbered = np.where(common, np.cumsum(common) - 1, np.count_nonzero(common))
+    return np.append(renumbered, -1)[codes]
+
+
+def _read_frame(name: str, frame: Any) -> Table:
+    names = column_names(frame)
+    groups, others = column_groups(frame)
+    parts = [Block(group, numeric_columns(frame, group)) for group in groups]
+    parts += [_single(f"{name}'s column {names[i]!r}", i, series_at(frame, i)) for i in others]
+    return Table(len(frame), (len(names),), names, tuple(parts))
+
+
+def _read_array(name: str, data: Any) -> Table:
+    array = as_array(name, data)
+    if not is_tensor(array) and array.dtype.kind in "US" and not isinstance(data, np.ndarray):
+        array = np.array(data, object)  # or NumPy turns the numbers beside a text column into text
+    array = array[:, None] if array.ndim == 1 else array
+    rows, shape = len(array), tuple(array.shape[1:])
+    if is_tensor(array) or array.dtype.kind in "biuf":
+        return Table(rows, shape, None, (_numeric_part(array),))
+    if fields := array.dtype.names:
+        parts = [_single(f"{name}'s column {f!r}", i, array[f]) for i, f in enumerate(fields)]
+        return Table(rows, (len(fields),), fields, tuple(parts))
+    columns = enumerate(array.reshape(rows, math.prod(shape)).T)
+    parts = [_single(f"{name}'s column {i}", i, column) for i, column in columns]
+    return Table(rows, shape, None, tuple(parts))
+
+
+def _numeric_part(array: Array) -> Block:
+    """All features of an array, in the order in which they lie in memory."""
+    strides = array.stride() if is_tensor(array) else array.strides
+    axes = sorted(range(1, array.ndim), key=lambda axis: -abs(strides[axis]))
+    size = math.prod(array.shape[1:])
+    features = np.arange(size).reshape(array.shape[1:]).transpose([a - 1 for a in axes]).ravel()
+    long = [axis for axis in axes if array.shape[axis] > 1]
+    if all(strides[a] == strides[b] * array.shape[b] for a, b in pairwise(long)):
+        view = namespace(array).moveaxis(array, axes, sorted(axes)).reshape(len(array), size)
+        return Block(features, lambda span: view[:, span])
+
+    def gather(span: slice) -> Array:  # a crop, say, which no single stride describes
+        return array[
+            :, *(like(i, array) for i in np.unravel_index(features[span], array.shape[1:]))
+        ]
+
+    return Block(features, gather)
+
+
+def _single(name: str, feature: int, data: Any) -> Block:
+    values, levels = read_column(name, data)
+    if levels is not None:  # kept for the whole call, so kept small
+        values = values.astype(np.min_scalar_type(-len(levels) - 1))
+    return Block(np.array([feature]), lambda span: values[:, None], levels is not None)
