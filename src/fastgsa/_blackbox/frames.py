@@ -1,0 +1,74 @@
+"""A data frame as one matrix of numbers, and back."""
+
+import sys
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from fastgsa._inputs.columns import frame_columns, is_instance, read_column
+from fastgsa._kernels.arrays import to_numpy
+
+_LARGEST_EXACT_INTEGER = 2**53
+
+
+class FrameCodec:
+    """Numbers stay numbers. Text, dates and huge integers become codes of their distinct values.
+
+    Decoding restores each column's name and dtype, so that a fitted pipeline sees its own schema.
+    """
+
+    def __init__(self, name: str, frame: Any) -> None:
+        columns = frame_columns(frame)
+        self.names = tuple(label for label, _ in columns)
+        self.matrix = np.empty(frame.shape)
+        self._frame = frame
+        self._polars = is_instance(frame, "polars", "DataFrame")
+        self._series = [series for _, series in columns]
+        self._row_of_code: dict[int, np.ndarray] = {}
+        self._whole: set[int] = set()
+        for position, (label, series) in enumerate(columns):
+            values, levels = read_column(f"{name}[{label!r}]", series)
+            kind = self._kind(series) if levels is None else "O"
+            if kind in "biu" and not (np.abs(values) > _LARGEST_EXACT_INTEGER).any():
+                self._whole.add(position)
+            elif kind != "f":
+                _, first, values = np.unique(values, return_index=True, return_inverse=True)
+                self._row_of_code[position] = first
+            self.matrix[:, position] = values
+        self.coded = tuple(self._row_of_code)
+        self._all_float64 = not self._polars and all(s.dtype == np.float64 for s in self._series)
+
+    def decode(self, batch: Tensor) -> Any:
+        matrix = to_numpy(batch)
+        if self._all_float64:
+            return sys.modules["pandas"].DataFrame(matrix, columns=self._frame.columns, dtype=float)
+        columns = [self._decode_column(i, values) for i, values in enumerate(matrix.T)]
+        if self._polars:
+            return sys.modules["polars"].DataFrame(columns)
+        frame = sys.modules["pandas"].DataFrame(dict(enumerate(columns)), copy=False)
+        return frame.set_axis(self._frame.columns, axis=1)
+
+    def _kind(self, series: Any) -> str:
+        if not self._polars:
+            return series.dtype.kind
+        if series.dtype.is_float():
+            return "f"
+        return "i" if series.dtype.is_integer() or series.dtype.to_python() is bool else "O"
+
+    def _decode_column(self, position: int, values: np.ndarray) -> Any:
+        series = self._series[position]
+        if position in self._row_of_code:
+            rows = self._row_of_code[position][values.astype(np.intp)]
+            return series.gather(rows) if self._polars else series.iloc[rows].reset_index(drop=True)
+        # A rotation or a baseline can put fractions into an integer column: do not round them.
+        fits = position not in self._whole or not (values % 1 > 0).any()
+        if self._polars:
+            polars = sys.modules["polars"]
+            column = polars.Series(series.name, values, nan_to_null=series.has_nulls())
+            return column.cast(series.dtype) if fits else column
+        if not fits:
+            return values
+        if isinstance(series.dtype, np.dtype):
+            return values.astype(series.dtype)
+        return sys.modules["pandas"].Series(values).astype(series.dtype)
