@@ -1,0 +1,77 @@
+"""Selection among pairwise distances: count those below a guess, and improve the guess."""
+
+import math
+
+import numpy as np
+
+from fastgsa._kernels.cpu._jit import jit
+
+# Newton's steps need about ten passes. Past this many, every other step bisects.
+_PATIENCE = 16
+
+
+def median_distance(distinct: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    rows_up_to = counts.cumsum()
+    reach = np.empty((2, len(distinct)), np.int64)
+    return np.array([_select(distinct, counts, rows_up_to, reach)])
+
+
+@jit()
+def _select(values: np.ndarray, counts: np.ndarray, up_to: np.ndarray, reach: np.ndarray) -> float:
+    size = len(values)
+    pairs = 0
+    low, high = math.inf, values[-1] - values[0]  # two distances that enclose the median
+    for i in range(size - 1):
+        pairs += counts[i] * (up_to[-1] - up_to[i])
+        low = min(low, values[i + 1] - values[i])
+        reach[0, i] = i
+    rank = (pairs + 1) // 2
+
+    guess = 0.7 * (values[3 * size // 4] - values[size // 4])
+    last_guess, last_count, slope = 0.0, 0, 1.0
+    count_at_high, after_high = pairs, high
+    known = passes = 0
+    while low < high:
+        passes += 1
+        if not low <= guess < high or (passes > _PATIENCE and passes % 2 == 0):
+            guess = math.sqrt(low) * math.sqrt(high)
+            guess = guess if low <= guess < high else low
+        count, below, above = _count(values, counts, up_to, guess, reach[known], reach[1 - known])
+        if count >= rank:
+            high, count_at_high, after_high = below, count, above
+        else:
+            low, known = above, 1 - known
+        if passes == 1 or abs(count - last_count) > 64:  # fewer pairs give a noisy slope
+            slope = (guess - last_guess) / (count - last_count)
+        last_guess, last_count = guess, count
+        guess += (rank - 0.5 - count) * slope
+    return high if pairs % 2 or count_at_high > rank else high / 2 + after_high / 2
+
+
+@jit()
+def _count(
+    values: np.ndarray,
+    counts: np.ndarray,
+    up_to: np.ndarray,
+    limit: float,
+    least_reach: np.ndarray,
+    reach: np.ndarray,
+) -> tuple[int, float, float]:
+    """How many distances are at most `limit`, and the nearest distance on each side of it.
+
+    `reach[i]` becomes the last value within the limit of value i. Starting from the reach of a
+    lower limit leaves the late passes almost nothing to search.
+    """
+    last = len(values) - 1
+    count, below, above = 0, 0.0, math.inf
+    j = 0
+    for i in range(last):
+        j = max(j, least_reach[i])
+        while j < last and values[j + 1] - values[i] <= limit:
+            j += 1
+        reach[i] = j
+        count += counts[i] * (up_to[j] - up_to[i])
+        below = max(below, values[j] - values[i])
+        if j < last:
+            above = min(above, values[j + 1] - values[i])
+    return count, below, above
