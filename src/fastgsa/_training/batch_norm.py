@@ -1,0 +1,34 @@
+"""BatchNorm statistics for weights that were averaged, not trained."""
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn.modules.batchnorm import _NormBase
+
+from fastgsa._blackbox.callers import ModuleCaller
+from fastgsa._blackbox.samples import Samples
+
+
+def recompute_batch_norm(model: nn.Module, samples: Samples, batch_size: int) -> None:
+    """Replace the running statistics of a model in eval mode by those of one pass over the data.
+
+    Unlike `torch.optim.swa_utils.update_bn`, this keeps dropout off, as it will be in use.
+    """
+    norms = [m for m in model.modules() if isinstance(m, _NormBase) and m.track_running_stats]
+    if not norms:
+        return
+    call = ModuleCaller(model, samples, at_least_float32=False)
+    call.adapt(lambda: call(samples.rows(slice(2))), samples)
+    momenta = [norm.momentum for norm in norms]
+    # Shuffled, because batches of one class would understate the variance.
+    rows = np.random.default_rng(0).permutation(samples.count)
+    seen = 0
+    for batch in np.array_split(rows, min(-(-len(rows) // batch_size), len(rows) // 2)):
+        seen += len(batch)
+        for norm in norms:
+            norm.training, norm.momentum = True, len(batch) / seen  # a running mean over rows
+        call(samples.rows(batch))
+    for norm, momentum in zip(norms, momenta, strict=True):
+        norm.training, norm.momentum = False, momentum
+        if not all(torch.isfinite(buffer).all() for buffer in norm.buffers()):
+            raise ValueError("X gives BatchNorm statistics that are not finite; check it for NaN.")
