@@ -1,0 +1,47 @@
+"""Partial dependence, over the curves of single rows."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from fastgsa._inputs.options import check_count
+from fastgsa._plotting.canvas import MAIN, MUTED, canvas, literal
+
+if TYPE_CHECKING:
+    from fastgsa._evaluation.partial_dependence import PartialDependence
+
+MAX_CURVES = 5_000
+_OUTPUTS_SHOWN = 10
+
+
+def partial_dependence(
+    result: "PartialDependence", *, rows: int = 50, ax: Axes | None = None
+) -> Figure:
+    """Plot the average, and behind it the curves of `rows` evenly spaced rows.
+
+    With several outputs it plots averages alone, for the ten that vary most.
+    """
+    rows = min(check_count("rows", rows, least=0, most=MAX_CURVES), len(result.individual))
+    figure, ax = canvas(ax)
+    grid, marker = result.grid, "o" if len(result.grid) <= 12 else None
+    if grid.dtype.kind in "biufM":
+        order = np.argsort(grid)
+        x = grid[order]
+    else:
+        order = x = np.arange(len(grid))
+        ax.set_xticks(x, [literal(level) for level in grid], rotation=90 * (marker is None))
+    average = result.average[order]
+    if average.ndim == 1:
+        shown = np.linspace(0, len(result.individual) - 1, rows).astype(int)
+        if rows:
+            lines = ax.plot(x, result.individual[shown][:, order].T, MUTED, lw=0.5, alpha=0.4)
+            lines[0].set_label("single rows")
+        ax.plot(x, average, color=MAIN, lw=2.5, marker=marker, label="average")
+    else:
+        for output in np.sort(np.argsort(-np.ptp(average, axis=0))[:_OUTPUTS_SHOWN]):
+            ax.plot(x, average[:, output], marker=marker, label=f"output {output}")
+    ax.set(xlabel=literal(result.feature), ylabel="model output")
+    ax.legend(frameon=False)
+    return figure
