@@ -1,0 +1,136 @@
+"""Masked inputs from coarse masks, in numba."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from fastgsa._kernels.cpu._jit import jit
+from fastgsa._kernels.threads import parallel_map, spans
+
+TASK_VALUES = 500_000
+
+
+def select_groups(
+    samples: np.ndarray,
+    baselines: np.ndarray,
+    groups: np.ndarray,
+    masks: np.ndarray,
+    start: int,
+    stop: int,
+) -> np.ndarray:
+    bits = f"u{samples.itemsize}"  # one compilation serves every dtype of a width
+    made = _fill(_select, samples.view(bits), (baselines.view(bits), groups, masks), start, stop)
+    return made.view(samples.dtype)
+
+
+def blend_groups(
+    samples: np.ndarray,
+    baselines: np.ndarray,
+    groups: np.ndarray,
+    masks: np.ndarray,
+    start: int,
+    stop: int,
+) -> np.ndarray:
+    return _fill(_blend, samples, (baselines, groups, masks), start, stop)
+
+
+def blend_bilinear(
+    samples: np.ndarray,
+    baselines: np.ndarray,
+    masks: np.ndarray,
+    shifts: np.ndarray,
+    start: int,
+    stop: int,
+) -> np.ndarray:
+    _, outer, height, width, inner = samples.shape
+    lines = (-1, outer, height, width * inner)
+    others = (baselines.reshape(lines), masks, shifts, inner)
+    made = _fill(_bilinear, samples.reshape(lines), others, start, stop)
+    return made.reshape(stop - start, *samples.shape[1:])
+
+
+def _fill(
+    loop: Callable[..., None], samples: np.ndarray, others: tuple, start: int, stop: int
+) -> np.ndarray:
+    made = np.empty((stop - start, *samples.shape[1:]), samples.dtype)
+    tasks = spans(len(made), -(-TASK_VALUES // samples[0].size))
+    parallel_map(lambda span: loop(made[span], start + span.start, samples, *others), tasks)
+    return made
+
+
+@jit()
+def _select(
+    made: np.ndarray,
+    start: int,
+    samples: np.ndarray,
+    baselines: np.ndarray,
+    groups: np.ndarray,
+    masks: np.ndarray,
+) -> None:
+    keep = np.empty(masks.shape[1], made.dtype)  # all ones or all zeros, so that nothing branches
+    for row in range(len(made)):
+        n, m = divmod(start + row, len(masks))
+        for column in range(len(keep)):
+            keep[column] = -np.int64(masks[m, column])
+        sample, baseline = samples[n], baselines[n % len(baselines)]
+        group, out = groups[n % len(groups)], made[row]
+        for i in range(len(out)):
+            out[i] = baseline[i] ^ (keep[np.uint32(group[i])] & (sample[i] ^ baseline[i]))
+
+
+@jit()
+def _blend(
+    made: np.ndarray,
+    start: int,
+    samples: np.ndarray,
+    baselines: np.ndarray,
+    groups: np.ndarray,
+    masks: np.ndarray,
+) -> None:
+    for row in range(len(made)):
+        n, m = divmod(start + row, len(masks))
+        sample, baseline = samples[n], baselines[n % len(baselines)]
+        group, mask, out = groups[n % len(groups)], masks[m], made[row]
+        for i in range(len(out)):
+            out[i] = baseline[i] + mask[np.uint32(group[i])] * (sample[i] - baseline[i])
+
+
+@jit()
+def _bilinear(
+    made: np.ndarray,
+    start: int,
+    samples: np.ndarray,
+    baselines: np.ndarray,
+    masks: np.ndarray,
+    shifts: np.ndarray,
+    inner: int,
+) -> None:
+    _, outer, height, line = made.shape
+    count, rows, columns = masks.shape
+    widened = np.empty((rows, line), np.float32)  # each row of a mask, at full width
+    for row in range(len(made)):
+        n, m = divmod(start + row, count)
+        for x in range(line // inner):
+            left, right, share = _neighbours(x, line // inner, columns, shifts[m, 1])
+            for r in range(rows):
+                low, high = np.float32(masks[m, r, left]), np.float32(masks[m, r, right])
+                for i in range(x * inner, (x + 1) * inner):
+                    widened[r, i] = low + share * (high - low)
+        for y in range(height):
+            top, bottom, share = _neighbours(y, height, rows, shifts[m, 0])
+            above, below = widened[top], widened[bottom]
+            for c in range(outer):
+                sample, baseline = samples[n, c, y], baselines[n % len(baselines), c, y]
+                out = made[row, c, y]
+                for i in range(line):
+                    weight = above[i] + share * (below[i] - above[i])
+                    out[i] = baseline[i] + weight * (sample[i] - baseline[i])
+
+
+@jit()
+def _neighbours(pixel: int, size: int, cells: int, shift: float) -> tuple[int, int, np.float32]:
+    """The two cells that a pixel lies between, and the second one's share."""
+    position = ((pixel + 0.5) * cells / size + shift) * cells / (cells + 1) - 0.5
+    position = min(max(position, 0.0), cells - 1.0)
+    first = int(position)
+    return first, min(first + 1, cells - 1), np.float32(position - first)

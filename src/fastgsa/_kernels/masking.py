@@ -1,0 +1,58 @@
+"""Masked inputs from coarse masks.
+
+Every function makes rows `start` to `stop` of the list of all (sample, mask) pairs: with p masks,
+row r is sample r // p under mask r % p. So a batch may span samples, and needs no index array.
+`baselines` and `groups` hold one entry per sample, or one for all. All arrays are contiguous.
+"""
+
+from fastgsa._kernels.arrays import Array
+from fastgsa._kernels.dispatch import dispatch
+
+
+def select_groups(
+    samples: Array, baselines: Array, groups: Array, masks: Array, start: int, stop: int
+) -> Array:
+    """Each value from the sample where its group is kept, or else from the baseline, bit for bit.
+
+    Args:
+        samples: (n, values), of any dtype.
+        baselines: (n or 1, values), of the same dtype.
+        groups: (n or 1, values) int32, the column of `masks` that governs each value.
+        masks: (p, d) bool, true where a group is kept.
+
+    Returns:
+        (stop − start, values), of the samples' dtype.
+    """
+    return dispatch("masking.select_groups", samples, baselines, groups, masks, start, stop)
+
+
+def blend_groups(
+    samples: Array, baselines: Array, groups: Array, masks: Array, start: int, stop: int
+) -> Array:
+    """baseline + m · (sample − baseline), where m is the mask's entry for the value's group.
+
+    As `select_groups`, but `masks` is float32 in [0, 1], and the samples are float32 or float64.
+    """
+    return dispatch("masking.blend_groups", samples, baselines, groups, masks, start, stop)
+
+
+def blend_bilinear(
+    samples: Array, baselines: Array, masks: Array, shifts: Array, start: int, stop: int
+) -> Array:
+    """baseline + m · (sample − baseline), where m is a coarse mask, enlarged and shifted.
+
+    Along an axis of `size` pixels and g cells, the mask is stretched to g + 1 cells' width and
+    then cropped. Pixel i reads it, by linear interpolation, at the position
+    ((i + ½) · g / size + shift) · g / (g + 1) − ½, clipped to [0, g − 1].
+
+    Args:
+        samples: (n, outer, height, width, inner), float32 or float64. The channels are `outer` or
+            `inner`, as they lie in memory.
+        baselines: (n or 1, outer, height, width, inner), of the same dtype.
+        masks: (p, rows, columns) bool.
+        shifts: (p, 2) float32 in [0, 1): down and across, in cells.
+
+    Returns:
+        (stop − start, outer, height, width, inner), of the samples' dtype.
+    """
+    return dispatch("masking.blend_bilinear", samples, baselines, masks, shifts, start, stop)
