@@ -111,9 +111,9 @@ def _bar_panels(
     panels = _panels(ax, len(titled), _PANELS_PER_ROW["bars"], size)
     for panel, (title, result) in zip(panels, titled, strict=True):
         figure, _ = canvas(panel)
-        _draw_bars(panel, result, result.order[:top], adjusted)
         hidden = f"top {top} of {result.values.size:,}" if result.values.size > top else ""
         panel.set(title=literal(": ".join(filter(None, [title, hidden]))), xlabel=label)
+        _draw_bars(panel, result, result.order[:top], adjusted)
     limits = np.array([panel.get_xlim() for panel in panels])
     for panel in panels:
         panel.set_xlim(limits.min(), limits.max())
@@ -127,8 +127,8 @@ def _draw_bars(ax: Axes, result: Importance, shown: np.ndarray, adjusted: bool) 
     ax.barh(places, lengths, height=0.72, xerr=errors, color=MAIN, ecolor=MUTED, capsize=2)
     if result.floor.any() and not adjusted:
         floors = result.floor.ravel()[shown]
-        ax.vlines(floors, places - 0.42, places + 0.42, ACCENT, linewidth=2, label="noise floor")
-        ax.legend(loc="lower right", frameon=False)
+        ax.vlines(floors, places - 0.42, places + 0.42, ACCENT, linewidth=2)
+        ax.set_xlabel(f"{ax.get_xlabel()} (orange: noise floor)")
     names = [result.label(feature) for feature in shown]
     names = [n if len(n) <= _LONGEST_LABEL else n[: _LONGEST_LABEL - 1] + "…" for n in names]
     ax.set_yticks(places, [literal(name) for name in names])

@@ -1,0 +1,85 @@
+"""Distances between distributions of class labels."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from fastgsa._dependence.xi import floors
+from fastgsa._dependence.xi.measure import Cells, Measure
+from fastgsa._kernels.arrays import Array, like, to_numpy
+from fastgsa._kernels.cells import merge_bytes
+from fastgsa._kernels.partition_counts import cell_counts
+
+MAX_TABLE_ENTRIES = 50_000_000
+
+# What a class adds to ζ, given its share p overall and q in the cell. The terms of "kl" and
+# "hellinger" differ from the usual ones by multiples of q − p, which sum to 0; these never cancel.
+TERMS: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
+    "l1": lambda p, q: np.abs(q - p),
+    "l2": lambda p, q: np.square(q - p),
+    "kl": lambda p, q: q * np.log(np.maximum(q / p, 1e-300)) - (q - p),
+    "hellinger": lambda p, q: np.square(np.sqrt(q) - np.sqrt(p)) / 2,
+    "delta": lambda p, q: np.abs(q - p) / 2,
+}
+LABEL_MEASURES = ("l1", "l2", "kuiper", "kl", "hellinger")
+
+
+class LabelMeasure(Measure):
+    """A distance between class shares. Labels are codes 0, 1, ... without gaps."""
+
+    def __init__(self, name: str, labels: np.ndarray) -> None:
+        self.name = name
+        self.arrangement = labels.astype(np.int32)
+        self.totals = np.bincount(labels)
+        self.table_width = len(self.totals)
+
+    def weighted_distances(self, cells: Cells, arrangements: Array) -> np.ndarray:
+        check_table(cells.sizes.shape[1], self.table_width)
+        counts = cell_counts(cells.codes, arrangements, cells.sizes.shape[1], self.table_width)
+        return self._from_counts(to_numpy(counts), cells.sizes)
+
+    def observe(self, columns: Array, partitions: int) -> tuple[np.ndarray, np.ndarray]:
+        if not has_joint_histogram(columns, partitions, self.table_width):
+            return super().observe(columns, partitions)
+        labels = like(self.arrangement[None], columns)
+        by_byte = cell_counts(columns, labels, 256, self.table_width)[0]
+        counts = to_numpy(merge_bytes(by_byte, partitions))
+        sizes = counts.sum(-1)
+        return self.average(self._from_counts(counts, sizes), sizes), sizes
+
+    def null_distances(self, sizes: np.ndarray) -> np.ndarray:
+        return self._floor(sizes)
+
+    @cached_property
+    def _floor(self) -> floors.Floor:
+        rows = len(self.arrangement)
+        if self.name == "l2":
+            return floors.quadratic(rows, 1 - np.square(self.totals / rows).sum())
+        if self.name == "kuiper":
+            return floors.class_range(self.totals)
+        if self.name in ("l1", "delta"):
+            return floors.class_deviations(self.totals, 1 if self.name == "l1" else 0.5)
+        return floors.class_terms(self.totals, TERMS[self.name])
+
+    def _from_counts(self, counts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        p = self.totals / len(self.arrangement)
+        q = counts / np.maximum(sizes, 1)[..., None]  # (..., features, cells, classes)
+        if self.name == "kuiper":
+            # NumPy reduces a short last axis slowly.
+            gaps = np.subtract(np.moveaxis(q, -1, 0), p.reshape(-1, *[1] * (q.ndim - 1)), order="C")
+            return sizes * np.ptp(gaps, axis=0)
+        return sizes * np.einsum("...c->...", TERMS[self.name](p, q))
+
+
+def has_joint_histogram(columns: Array, partitions: int, classes: int) -> bool:
+    """Whether to count rows by byte and label at once, which saves two passes over long columns."""
+    return columns.itemsize == 1 and partitions <= 256 and 4 * 256 * classes <= columns.shape[1]
+
+
+def check_table(cells: int, classes: int) -> None:
+    if cells * classes > MAX_TABLE_ENTRIES:
+        raise ValueError(
+            f"X has a feature of {cells:,} cells and y has {classes:,} classes, which make more "
+            f"than {MAX_TABLE_ENTRIES:,} pairs; lower partitions, or merge levels or classes."
+        )

@@ -1,0 +1,138 @@
+"""Scoring every feature of a table, block by block."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from fastgsa._dependence.permutations import Shuffles, plan_shuffles, summarise_null
+from fastgsa._dependence.xi.measure import Cells, Measure, cut_into_cells, level_cells
+from fastgsa._importance import Importance
+from fastgsa._inputs.options import Seed, check_count
+from fastgsa._inputs.table import Block, Table
+from fastgsa._kernels.cells import as_columns, block_width
+from fastgsa._kernels.threads import get_num_threads, parallel_map, spans
+from fastgsa._progress import progress_bar
+
+MAX_ROWS = 2**31 - 1
+_DEFAULT_PARTITIONS = (2, 48)
+_TABLE_ENTRIES = 1 << 16  # of a task's counts, which then stay in cache
+_VALUES_PER_TASK = 1 << 24
+_LEAST_CELLS_HELD = 1 << 22
+_RESULTS_HELD = 1 << 19
+
+Advance = Callable[[int], object]
+
+
+def choose_partitions(partitions: int | None, rows: int) -> int:
+    if rows > MAX_ROWS:
+        raise ValueError(f"X has {rows:,} rows; pass a sample of at most {MAX_ROWS:,}.")
+    if partitions is None:
+        return int(np.clip(round(rows ** (1 / 3)), *_DEFAULT_PARTITIONS))
+    return min(check_count("partitions", partitions, least=2), rows)  # more would stay empty
+
+
+def score_features(
+    table: Table,
+    measure: Measure,
+    partitions: int,
+    permutations: int,
+    rng: Seed,
+    progress: bool | None,
+) -> Importance:
+    """ξ and its floor for every feature, with p-values if there are permutations."""
+    shuffles = plan_shuffles(permutations, table.rows, rng)
+    blocks = plan_blocks(table, (partitions + 1) * measure.table_width)
+    with progress_bar(progress, table.size * (1 + permutations), "Xi", "score") as advance:
+        if shuffles:
+            results = [
+                result
+                for group in _groups(table, blocks)
+                for result in _test_blocks(group, measure, partitions, shuffles, advance)
+            ]
+        else:
+            results = parallel_map(lambda b: _score_block(b, measure, partitions, advance), blocks)
+    values, floor, *pvalues = table.assemble(blocks, results)
+    name = f"Xi, {measure.name}"
+    return Importance(values, floor, name, table.names, pvalues=pvalues[0] if pvalues else None)
+
+
+def plan_blocks(table: Table, entries: int) -> list[Block]:
+    """Blocks that suit the kernels, where each feature needs a table of `entries` numbers."""
+    blocks = []
+    for part in table.parts:
+        width = len(part.features)
+        if width > 1:
+            width = block_width(part.load(slice(0, 1)), table.rows, table.size)
+            width = min(width, max(1, max(_TABLE_ENTRIES, width * table.rows // 16) // entries))
+        blocks += replace(table, parts=(part,)).blocks(width)
+    return blocks
+
+
+def read_cells(block: Block, partitions: int) -> Cells:
+    if block.categorical:
+        return level_cells(block.read())
+    return cut_into_cells(as_columns(block.read()), partitions)
+
+
+def _score_block(block: Block, measure: Measure, partitions: int, advance: Advance) -> np.ndarray:
+    """Values and floors: (2, features)."""
+    if block.categorical:
+        cells = read_cells(block, partitions)
+        values, sizes = measure.values(cells, measure.arrangement[None])[0], cells.sizes
+    else:
+        values, sizes = measure.observe(as_columns(block.read()), partitions)
+    advance(len(values))
+    return np.stack([values, measure.average(measure.null_distances(sizes), sizes)])
+
+
+def _groups(table: Table, blocks: list[Block]) -> Iterator[list[Block]]:
+    """Runs of blocks whose cells are held together: an eighth of X's values, at a byte each.
+
+    A shuffle costs as much to draw as 20 features cost to score, so each should serve many.
+    """
+    most = max(table.size // 8, _LEAST_CELLS_HELD // table.rows, 16)
+    group: list[Block] = []
+    held = 0
+    for block in blocks:
+        if group and held + len(block.features) > most:
+            yield group
+            group, held = [], 0
+        group.append(block)
+        held += len(block.features)
+    yield group
+
+
+def _test_blocks(
+    blocks: list[Block],
+    measure: Measure,
+    partitions: int,
+    shuffles: list[Shuffles],
+    advance: Advance,
+) -> list[np.ndarray]:
+    """Values, floors and p-values, (3, features) for each block. Cells are computed once."""
+    cells = parallel_map(lambda block: read_cells(block, partitions), blocks)
+    features = sum(len(block.features) for block in blocks)
+
+    def score(arrangements: np.ndarray) -> np.ndarray:
+        tasks = [(c, span) for c in cells for span in _batches(c, measure, len(arrangements))]
+        parts = iter(parallel_map(lambda t: measure.values(t[0], arrangements[t[1]]), tasks))
+        advance(features * len(arrangements))
+        pieces = [[next(parts) for _ in _batches(c, measure, len(arrangements))] for c in cells]
+        return np.hstack([np.vstack(piece) for piece in pieces])
+
+    def null() -> Iterator[np.ndarray]:
+        for turn in spans(len(shuffles), get_num_threads()):
+            for drawn in parallel_map(lambda s: measure.arrangement[s.draw()], shuffles[turn]):
+                for span in spans(len(drawn), max(1, _RESULTS_HELD // features)):
+                    yield score(drawn[span])
+
+    values = score(measure.arrangement[None])[0]
+    results = np.stack([values, *summarise_null(values, null())])
+    return np.split(results, np.cumsum([len(block.features) for block in blocks[:-1]]), axis=1)
+
+
+def _batches(cells: Cells, measure: Measure, arrangements: int) -> list[slice]:
+    by_table = _TABLE_ENTRIES // (cells.sizes.size * measure.table_width)
+    by_time = _VALUES_PER_TASK // (len(cells.sizes) * len(measure.arrangement))
+    return spans(arrangements, max(1, min(by_table, by_time)))

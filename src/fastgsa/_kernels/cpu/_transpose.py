@@ -1,0 +1,87 @@
+"""Rows to columns in vector registers, several times faster than NumPy's strided copy."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from fastgsa._kernels.cpu._jit import jit
+
+_VECTOR = 16  # bytes: the width that every x86-64 and ARM processor has
+_LINE = 64
+
+
+def transposed(values: np.ndarray) -> np.ndarray:
+    """`values.T`, C-contiguous. It is a copy unless `values` is in Fortran order."""
+    rows, features = values.shape
+    size = values.itemsize
+    if values.strides[1] != size or features * size < _VECTOR or values.flags.f_contiguous:
+        return np.ascontiguousarray(values.T)
+    columns = np.empty((features, rows), values.dtype)
+    if rows * size < _LINE:
+        columns[:] = values.T
+    else:
+        _transpose(values.ctypes.data, values.strides[0], columns)
+    return columns
+
+
+@jit()
+def _transpose(source: int, stride: int, columns: np.ndarray) -> None:
+    features, rows = columns.shape
+    size = columns.itemsize
+    side, band = _VECTOR // size, _LINE // size  # a band of rows fills a cache line of each column
+    target = np.int64(columns.ctypes.data)
+    for start in range(0, rows, band):
+        top = min(start, rows - band)  # the last tiles overlap their neighbours, and none overruns
+        for row in range(start + 64, min(start + 64 + band, rows)):
+            for offset in range(0, min(features * size, 4 * _LINE) + _LINE - 1, _LINE):
+                _prefetch(source + row * stride + offset)
+        for first in range(0, features, side):
+            left = min(first, features - side)
+            for row in range(top, top + band, side):
+                corner = source + row * stride + left * size
+                _tile(corner, stride, target + (left * rows + row) * size, rows * size, columns)
+
+
+@intrinsic
+def _tile(context: Any, source: Any, stride: Any, target: Any, pitch: Any, like: Any) -> Any:
+    """Transpose a square of 16 bytes a side, by interleaving its halves log2(side) times."""
+    bits = like.dtype.bitwidth
+    side = 8 * _VECTOR // bits
+    vector, half = ir.VectorType(ir.IntType(bits), side), side // 2
+    zips = [
+        ir.Constant(
+            ir.VectorType(ir.IntType(32), side),
+            [start + lane // 2 + side * (lane % 2) for lane in range(side)],
+        )
+        for start in (0, half)
+    ]
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        def line(base: Any, step: Any, index: int) -> Any:
+            address = builder.add(base, builder.mul(step, step.type(index)))
+            return builder.inttoptr(address, vector.as_pointer())
+
+        lines = [builder.load(line(*arguments[:2], i), align=1, typ=vector) for i in range(side)]
+        for _ in range(side.bit_length() - 1):
+            pairs = zip(lines[:half], lines[half:], strict=True)
+            lines = [builder.shuffle_vector(a, b, lanes) for a, b in pairs for lanes in zips]
+        for index, value in enumerate(lines):
+            builder.store(value, line(*arguments[2:4], index), align=1)
+
+    return types.void(*[types.int64] * 4, like), generate
+
+
+@intrinsic
+def _prefetch(context: Any, address: Any) -> Any:
+    """Ask for a cache line: the hardware does not foresee short reads from rows far apart."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer, word = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
+        prefetch = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
+        builder.call(prefetch, [builder.inttoptr(arguments[0], pointer), word(0), word(2), word(1)])
+
+    return types.void(types.int64), generate
