@@ -26,6 +26,7 @@ class FunctionCaller:
                 f"{way_out or 'an nn.Module or a function of a batch'}."
             )
         self._function, self._present = function, samples.present
+        self.takes_integers = samples.holds_ids
         self.device, self.dtype = samples.first.device, samples.first.dtype
         if not self.dtype.is_floating_point:
             self.dtype = torch.float32 if samples.tensors else torch.float64
@@ -83,21 +84,23 @@ class ModuleCaller:
             except (RuntimeError, IndexError):
                 raise error from None
 
-    def try_channels_last(self, score: Callable[[], Tensor], expected: Tensor) -> None:
+    def try_channels_last(self, score: Callable[[], Tensor], expected: Tensor) -> bool:
         """CPU convolutions and pooling run faster on this layout. Keep it if it changes nothing."""
         if self.device.type != "cpu" or self.dtype == torch.float64:
-            return
+            return False
         if not any(weight.ndim == 4 for weight in self.module.parameters()):
-            return
-        tolerance = 256 * torch.finfo(self.dtype).eps * float(expected.abs().max())
+            return False
+        expected = expected.double()
+        tolerance = min(256 * torch.finfo(self.dtype).eps, 0.05) * float(expected.abs().max())
         self.channels_last = True
         for self.reshapes_views in (False, True):
             try:
-                if float((score().double() - expected.double()).abs().max()) <= tolerance:
-                    return
+                if float((score().double() - expected).abs().max()) <= tolerance:
+                    return True
             except Exception:  # it just ran on the plain layout, so the layout is to blame
                 continue
         self.channels_last = self.reshapes_views = False
+        return False
 
 
 class _ViewAsReshape(TorchFunctionMode):

@@ -42,7 +42,7 @@ def as_scores(result: Any, rows: int) -> Tensor:
             f"model returned {result.dtype} of shape {tuple(result.shape)} for {rows} rows. It "
             "must return real numbers for each row, along the first axis; output= can pick them."
         )
-    return result.detach()
+    return result
 
 
 def _unwrap(result: Any) -> Any:

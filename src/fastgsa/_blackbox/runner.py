@@ -24,7 +24,7 @@ from fastgsa._inputs.options import check_count
 
 Model: TypeAlias = nn.Module | Callable[..., Any]
 
-_PROBE_ROWS = 2
+_LARGE_SAMPLE = 100_000
 _ROWS_TO_TELL_A_LOGIT = 256
 
 
@@ -75,6 +75,8 @@ class Runner:
         device: Where to build batches, and where scores arrive.
         dtype: The floating type in which to build batches that are not plain copies of the data.
         module: The module that runs (the user's, or its float32 copy), or None for a function.
+        takes_integers: Whether the model takes ids, so that batches must stay whole numbers.
+        output_shape: The shape of one row's scores, before they are flattened.
         outputs: The number of scores per row.
         resolution: The relative rounding error of those scores.
         evaluations: How many rows the model has been given.
@@ -96,8 +98,14 @@ class Runner:
         self.device = caller.device if caller.device.type == "cuda" else torch.device("cpu")
         self.dtype, self.module = caller.dtype, caller.module
         self.evaluations = 0
+        self._channels_last: bool | None = None
 
-        scores, widest = self._probe(np.arange(min(_PROBE_ROWS, batch_size or _PROBE_ROWS)))
+        # Two rows show that the first axis is the batch. Large samples are too dear for that.
+        rows = 1 if batch_size == 1 or samples.features > _LARGE_SAMPLE else 2
+        self._probe_rows = np.arange(rows) % samples.count
+        scores, widest = self._probe()
+        self._probe_scores, self.output_shape = scores.clone(), tuple(scores.shape[1:])
+        self.takes_integers = caller.takes_integers
         self.batch_size = batch_size or default_batch_size(caller.device, samples.features, widest)
         self._width = scores[0].numel()
         self.outputs = 2 if classes and self._width == 1 else self._width
@@ -105,10 +113,16 @@ class Runner:
         self.resolution = max(torch.finfo(dtype).eps for dtype in dtypes)
         self._from_logits = self._wants_probabilities and self._returns_logits(scores)
 
-    @property
-    def channels_last(self) -> bool:
-        """Whether batches are converted to channels-last. Build them so, to save that copy."""
-        return isinstance(self._caller, ModuleCaller) and self._caller.channels_last
+    def choose_layout(self) -> bool:
+        """Whether batches go in channels-last. Build them so, to save a copy. Decided once."""
+        if self._channels_last is None:
+            caller, self._channels_last = self._caller, False
+            images = len(self._samples.shape) == 3 and not self.takes_integers
+            if images and isinstance(caller, ModuleCaller):
+                self._channels_last = caller.try_channels_last(
+                    self._score_probe, self._probe_scores
+                )
+        return self._channels_last
 
     def evaluate(
         self,
@@ -128,6 +142,7 @@ class Runner:
             sources: (count,) the sample that each row was made from. Needed with side inputs.
             advance: Told the size of each batch once it is done.
         """
+        self.choose_layout()
         width = self.outputs if columns is None else 1
         scores = torch.empty((count, width), dtype=torch.float64, device=self.device)
         improbable = torch.zeros((), dtype=torch.int64, device=self.device)
@@ -141,13 +156,10 @@ class Runner:
                     raise
                 self.batch_size = (span.stop - start) // 2
                 continue
-            batch = self._as_matrix(batch)
-            if self._wants_probabilities:
-                if not self._from_logits:
-                    improbable += improbable_rows(batch).sum()
-                batch = to_probabilities(
-                    batch, from_logits=self._from_logits, log=self._log, both_classes=self._classes
-                )
+            batch = self._as_matrix(batch.detach())
+            if self._wants_probabilities and not self._from_logits:
+                improbable += improbable_rows(batch).sum()
+            batch = self._as_requested(batch)
             scores[span] = batch if columns is None else batch.gather(1, columns[span, None])
             if advance is not None:
                 advance(span.stop - start)
@@ -159,6 +171,17 @@ class Runner:
         """`evaluate` on rows of the data as they are."""
         return self.evaluate(
             len(rows), lambda span: self._samples.rows(rows[span]), sources=rows, **options
+        )
+
+    def differentiable(self, batch: Tensor, sources: np.ndarray) -> Tensor:
+        """The scores (rows, outputs) of one batch, with their graph. Enable gradients first."""
+        return self._as_requested(self._as_matrix(self._score(batch, sources)))
+
+    def _as_requested(self, scores: Tensor) -> Tensor:
+        if not self._wants_probabilities:
+            return scores
+        return to_probabilities(
+            scores, from_logits=self._from_logits, log=self._log, both_classes=self._classes
         )
 
     def _score(self, batch: Tensor, sources: np.ndarray | None) -> Tensor:
@@ -185,25 +208,20 @@ class Runner:
             )
         return scores.to(self.device).double()
 
-    def _probe(self, rows: np.ndarray) -> tuple[Tensor, int]:
-        """The scores of a few rows, and the number of values in a row's widest activation."""
-        rows = rows % self._samples.count
-        sizes = [0]
+    def _score_probe(self) -> Tensor:
+        return self._score(self._samples.rows(self._probe_rows), self._probe_rows).detach()
 
-        def score() -> Tensor:
-            return self._score(self._samples.rows(rows), rows)
-
-        caller = self._caller
-        if isinstance(caller, FunctionCaller):
-            scores = score()
+    def _probe(self) -> tuple[Tensor, int]:
+        """The scores of a row or two, and the number of values in a row's widest activation."""
+        if isinstance(self._caller, FunctionCaller):
+            scores = self._score_probe()
             return scores, scores[0].numel()
-        modules = dict(caller.module.named_modules())
+        sizes = [0]
+        modules = dict(self._caller.module.named_modules())
         watched = modules if all(map(can_watch, modules.values())) else {}
         with watching(watched, lambda name, activation: sizes.append(activation.numel())):
-            scores = caller.adapt(score, self._samples)
-        if len(self._samples.shape) == 3 and not caller.takes_integers:
-            caller.try_channels_last(score, scores.double())
-        return scores, max(scores.numel(), *sizes) // len(rows)
+            scores = self._caller.adapt(self._score_probe, self._samples)
+        return scores, max(scores.numel(), *sizes) // len(scores)
 
     def _returns_logits(self, scores: Tensor) -> bool:
         if not scores.is_floating_point() or sum(size > 1 for size in scores.shape[1:]) > 1:
