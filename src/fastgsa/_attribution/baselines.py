@@ -1,0 +1,145 @@
+"""What takes the place of a removed value."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fastgsa._attribution.groups import broadcasts
+from fastgsa._blackbox.batching import move
+from fastgsa._blackbox.samples import Samples, read_samples
+from fastgsa._inputs.arrays import as_array, check_row_count
+from fastgsa._inputs.columns import is_frame, is_instance
+from fastgsa._inputs.options import check_choice
+from fastgsa._kernels.arrays import to_numpy
+
+_BLUR_WIDTH = 10 / 224  # the Gaussian's σ, as a share of an axis: 10 pixels at ImageNet size
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """Call it with some samples and their row numbers, for a tensor that broadcasts to them.
+
+    Attributes:
+        whole: Whether it holds only whole numbers, so that integer inputs can stay integers.
+    """
+
+    make: Callable[[Tensor, np.ndarray], Tensor]
+    whole: bool
+
+    def __call__(self, samples: Tensor, rows: np.ndarray) -> Tensor:
+        values = move(self.make(samples, rows), samples.device)
+        if samples.is_floating_point():
+            return values.to(samples.dtype)
+        values = values.round() if values.is_floating_point() else values
+        converted = values.to(samples.dtype)
+        if (converted.double() != values.double()).any():
+            raise ValueError(
+                f"baseline holds values that inputs of {samples.dtype} cannot. Pass one in their "
+                "range, or convert the inputs to floating point."
+            )
+        return converted
+
+
+def read_inputs(inputs: Any, baseline: Any) -> tuple[Samples, Any]:
+    """The samples, and `baseline`; as numbers, if it came as a row of a data frame."""
+    if not is_frame(inputs) or not (is_frame(baseline) or _is_named_row(baseline)):
+        samples = read_samples("inputs", inputs, least=1)
+        if not samples.shape:
+            raise ValueError(
+                "inputs has one axis, but the first must be the samples. Pass inputs[None] for "
+                "one sample, or inputs[:, None] for one feature."
+            )
+        if samples.coded and samples.names:
+            raise ValueError(
+                f"baseline must be a data frame, since inputs[{samples.names[samples.coded[0]]!r}] "
+                "is not numeric. Pass one typical row, as in baseline=X.mode().head(1)."
+            )
+        return samples, baseline
+    check_row_count("inputs", len(inputs), least=1)
+    both = read_samples("inputs", _stacked(inputs, baseline))  # so that text gets the same codes
+    return replace(both, count=len(inputs)), both.rows(slice(len(inputs), None))
+
+
+def _is_named_row(baseline: Any) -> bool:
+    return is_instance(baseline, "pandas", "Series") or isinstance(baseline, dict)
+
+
+def _stacked(frame: Any, below: Any) -> Any:
+    library = sys.modules["polars" if is_instance(frame, "polars", "DataFrame") else "pandas"]
+    if not isinstance(below, library.DataFrame):
+        columns = {name: below[name] for name in below.columns} if is_frame(below) else None
+        below = library.DataFrame(columns or {name: [value] for name, value in below.items()})
+    if missing := [name for name in frame.columns if name not in below.columns]:
+        raise ValueError(f"baseline lacks the column {missing[0]!r}; give a value for each column.")
+    if library.__name__ == "polars":
+        return library.concat([frame, below.select(frame.columns)], how="vertical_relaxed")
+    categorical = {
+        name: dtype
+        for name, dtype in frame.dtypes.items()
+        if dtype == "category" and below[name].isin(dtype.categories).all()
+    }
+    return library.concat([frame, below[frame.columns].astype(categorical)], ignore_index=True)
+
+
+def read_baseline(baseline: Any, samples: Samples, axes: tuple[int, ...], ids: bool) -> Baseline:
+    """Check `baseline`. `axes` are a sample's positions; `ids` says that its values are ids."""
+    if baseline is None and not ids:
+        baseline = 0
+    if baseline is None or isinstance(baseline, str):
+        read = None if ids else _derived(baseline, samples, tuple(axis + 1 for axis in axes))
+    else:
+        read = _given(baseline, (samples.count, *samples.shape))
+    if read is None or (ids and not read.whole):
+        raise ValueError(
+            "baseline must be a token id, since inputs holds ids; pass one such as "
+            "tokenizer.mask_token_id. If the inputs are quantities, convert them to floats."
+        )
+    return read
+
+
+def _derived(name: str, samples: Samples, dims: tuple[int, ...]) -> Baseline:
+    check_choice("baseline, unless a number or a tensor,", name, ("blur", "mean"))
+    if samples.names is not None:
+        raise ValueError(
+            f"baseline={name!r} would mix the columns of each row. For a data frame, pass one "
+            "typical row, as in baseline=X.median()."
+        )
+    if name == "mean":
+        return Baseline(lambda batch, rows: batch.double().mean(dims, keepdim=True), False)
+    return Baseline(lambda batch, rows: _blur(batch.double(), dims), False)
+
+
+def _given(baseline: Any, full: tuple[int, ...]) -> Baseline:
+    scalar = isinstance(baseline, Real) or getattr(baseline, "shape", None) == ()
+    values = to_numpy(baseline if scalar else as_array("baseline", baseline))
+    if values.dtype.kind not in "biuf":
+        raise TypeError(f"baseline must hold numbers, or be 'blur' or 'mean'; got {values.dtype}.")
+    if not broadcasts(values.shape, full):
+        raise ValueError(
+            f"baseline of shape {values.shape} does not broadcast to inputs of shape {full}. Pass "
+            "a number, one sample, or one per sample; a colour has the shape (channels, 1, 1)."
+        )
+    values = values.reshape((1,) * (len(full) - values.ndim) + values.shape)
+    if not all(np.isfinite(entry).all() for entry in values):
+        raise ValueError("baseline holds NaN or infinity; pass finite values.")
+    read = read_samples("baseline", values, least=1).rows
+    whole = values.dtype.kind != "f" or not any((entry % 1).any() for entry in values)
+    return Baseline(lambda batch, rows: read(rows if len(values) > 1 else slice(1)), whole)
+
+
+def _blur(batch: Tensor, dims: tuple[int, ...]) -> Tensor:
+    """A Gaussian blur with mirrored edges, by FFT, so that its cost does not grow with σ."""
+    for dim in dims:
+        size = batch.shape[dim]
+        frequency = torch.fft.rfftfreq(2 * size, dtype=batch.dtype, device=batch.device)
+        gain = torch.exp(-2 * (torch.pi * max(1, _BLUR_WIDTH * size) * frequency) ** 2)
+        lines = batch.movedim(dim, -1)
+        spectrum = torch.fft.rfft(torch.cat([lines, lines.flip(-1)], -1))
+        batch = torch.fft.irfft(spectrum * gain)[..., :size].movedim(-1, dim)
+    return batch

@@ -1,0 +1,6 @@
+"""The black-box methods. Each module is a method's masks and its estimator:
+
+- `design(space, n_samples, rng)` returns a `Design`.
+- `estimate(design, scores, active, space)` returns an `Estimate` from centred scores (n, p).
+  `active` (n, d) is false for the groups that masking cannot change.
+"""

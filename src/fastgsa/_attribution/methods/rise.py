@@ -1,0 +1,75 @@
+"""RISE: the mean score of the masks that show a pixel, less the mean score of all."""
+
+import numpy as np
+import torch
+
+from fastgsa._attribution.designs import (
+    Design,
+    Estimate,
+    Space,
+    all_masks,
+    all_masks_fit,
+    budget,
+)
+from fastgsa._attribution.groups import regular_grid
+from fastgsa._kernels.arrays import to_numpy
+from fastgsa._kernels.masking import blend_bilinear
+from fastgsa._kernels.threads import spans
+
+_DEFAULT_MASKS = 4000
+_FOLDS = 32  # parts of the masks, whose spread gives the standard error
+_ENLARGED_VALUES = 1_000_000
+
+
+def design(space: Space, n_samples: int | None, rng: np.random.Generator) -> Design:
+    count = budget(space.groups, n_samples, _DEFAULT_MASKS, least=_FOLDS)
+    smooth = space.plane is not None and space.blends
+    if not smooth and all_masks_fit(space.groups, count):
+        return Design(all_masks(space.groups), complete=True)
+    masks = rng.integers(2, size=(count, space.groups), dtype=bool)
+    if not smooth:
+        return Design(masks)
+    return Design(masks, shifts=rng.random((count, 2), np.float32), plane=space.plane)
+
+
+def estimate(design: Design, scores: np.ndarray, active: np.ndarray, space: Space) -> Estimate:
+    count = len(design.masks)
+    edges = np.arange(min(_FOLDS, count) + 1) * count // min(_FOLDS, count)
+    folds = list(map(slice, edges[:-1], edges[1:]))
+    if design.plane is None:
+        pixels = None
+        sums = np.stack([scores[:, fold] @ (design.masks[fold] - 0.5) for fold in folds])
+        values = sums.sum(0) / np.maximum(design.masks.sum(0), 1)
+    else:
+        pixels, values, sums = _over_pixels(design, scores, folds, space.device)
+    stderr = sums.std(0, ddof=1) * np.sqrt(len(folds)) / (count / 2)
+    return Estimate(values, np.abs(values), stderr * (not design.complete), pixels)
+
+
+def _over_pixels(
+    design: Design, scores: np.ndarray, folds: list[slice], device: torch.device
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Σ y·m / Σ m for each pixel, its mean in each cell, and each fold's Σ y·(m − ½) by cell."""
+    assert design.plane is not None
+    height, width, rows, columns, _ = design.plane
+    cell = regular_grid((rows, columns), (height, width), (0, 1)).index.ravel()
+    sizes = np.bincount(cell)
+
+    def cell_means(maps: np.ndarray) -> np.ndarray:
+        return np.stack([np.bincount(cell, pixels) for pixels in maps]) / sizes
+
+    masks = torch.as_tensor(design.masks.reshape(-1, rows, columns), device=device)
+    shifts = torch.as_tensor(design.shifts, device=device)
+    half = torch.full((1, 1, height, width, 1), 0.5, dtype=torch.float64, device=device)
+    weights = torch.as_tensor(np.vstack([scores, np.ones(len(masks))]), device=device)
+    totals, by_fold = np.zeros((len(weights), height * width)), []
+    for fold in folds:
+        sums = weights.new_zeros(totals.shape)
+        for span in spans(fold.stop - fold.start, max(1, _ENLARGED_VALUES // (height * width))):
+            start, stop = fold.start + span.start, fold.start + span.stop
+            centred = blend_bilinear(half, -half, masks, shifts, start, stop)  # m − ½
+            sums.addmm_(weights[:, start:stop], centred.flatten(1))
+        totals += (fold_sums := to_numpy(sums))
+        by_fold.append(cell_means(fold_sums[:-1]))
+    maps = totals[:-1] / np.maximum(totals[-1] + len(masks) / 2, 1)
+    return maps.reshape(-1, height, width), cell_means(maps), np.stack(by_fold)

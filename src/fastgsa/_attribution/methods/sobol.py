@@ -1,0 +1,38 @@
+"""Sobol attribution: Jansen's total index over continuous quasi-random masks."""
+
+import numpy as np
+from torch.quasirandom import SobolEngine
+
+from fastgsa._attribution.designs import Design, Estimate, Space, budget
+
+_DEFAULT_POINTS = 32
+_FEWEST_POINTS = 4
+
+
+def design(space: Space, n_samples: int | None, rng: np.random.Generator) -> Design:
+    """For each point, its mask A and then the d masks "A with entry i from B"."""
+    d = space.groups
+    count = budget(d, n_samples, _DEFAULT_POINTS * (d + 1), least=_FEWEST_POINTS * (d + 1))
+    engine = SobolEngine(2 * d, scramble=True, seed=int(rng.integers(2**63)))
+    points = engine.draw(count // (d + 1)).numpy().astype(np.float32)
+    if not space.blends:
+        points = points > 0.5
+    masks = np.repeat(points[:, None, ::2], d + 1, axis=1)  # (points, d + 1, d)
+    masks[:, np.arange(1, d + 1), np.arange(d)] = points[:, 1::2]
+    return Design(masks.reshape(-1, d))
+
+
+def estimate(design: Design, scores: np.ndarray, active: np.ndarray, space: Space) -> Estimate:
+    d = space.groups
+    masks = design.masks.reshape(-1, d + 1, d)
+    steps = masks[:, 1:].diagonal(axis1=1, axis2=2).astype(float) - masks[:, 0]  # (points, d)
+    scores = scores.reshape(len(scores), -1, d + 1)
+    changes = scores[..., 1:] - scores[..., :1]  # (n, points, d)
+    points = len(masks)
+    # A point's d + 1 scores are nearly one observation, hence Bessel's factor over points.
+    squares = (scores**2).mean(2, keepdims=True) * points / (points - 1)
+    variance = np.maximum(squares.mean(1), np.finfo(float).tiny)
+    total = (changes**2).mean(1) / 2 / variance
+    influence = (changes**2 / 2 - total[:, None] * squares) / variance[:, None]
+    signs = np.where((changes * steps).sum(1) < 0, -1, 1)
+    return Estimate(signs * total, total, influence.std(1, ddof=1) / np.sqrt(points))

@@ -1,0 +1,98 @@
+"""Which output of which model to explain: the checks that attribution and fidelity share."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from fastgsa._attribution.box_score import BoxScore
+from fastgsa._blackbox.outputs import Output
+from fastgsa._blackbox.runner import Model, Runner, running
+from fastgsa._blackbox.samples import Samples
+from fastgsa._inputs.arrays import as_array, check_same_length
+from fastgsa._kernels.arrays import to_numpy
+from fastgsa._kernels.threads import spans
+
+_SCORES_AT_ONCE = 1_000_000
+
+
+@contextmanager
+def asking(
+    model: Model,
+    samples: Samples,
+    *,
+    output: Output,
+    forward_kwargs: Mapping[str, Any] | None,
+    batch_size: int | None,
+    exact: bool = False,
+) -> Iterator[Runner]:
+    """`running`, with the options of the public functions."""
+    if isinstance(output, BoxScore):
+        output = output.bound_to(model, samples.shape)
+    side_inputs = _side_inputs(forward_kwargs, samples.count)
+    options = {"output": output, "batch_size": batch_size, "side_inputs": side_inputs}
+    with ExitStack() as stack:
+        try:
+            runner = stack.enter_context(running(model, samples, exact=exact, **options))
+        except RuntimeError as error:
+            if "channels" not in str(error):
+                raise
+            raise ValueError(
+                f"model cannot take inputs of shape {(samples.count, *samples.shape)}: {error}. "
+                "The first axis must be the samples, and torch wants images as (N, C, H, W)."
+            ) from error
+        yield runner
+
+
+def _side_inputs(forward_kwargs: Mapping[str, Any] | None, rows: int) -> Mapping[str, Any]:
+    if forward_kwargs is None:
+        return {}
+    if not isinstance(forward_kwargs, Mapping):
+        raise TypeError(
+            "forward_kwargs must be a dict, such as {'attention_mask': mask}; got a "
+            f"{type(forward_kwargs).__name__}."
+        )
+    for name, value in forward_kwargs.items():
+        if isinstance(value, Tensor | np.ndarray) and value.ndim:
+            check_same_length(f"forward_kwargs[{name!r}]", len(value), rows, of="inputs")
+    return forward_kwargs
+
+
+def read_targets(target: Any, samples: Samples, runner: Runner) -> np.ndarray:
+    """(N,) int64: the output to explain for each sample."""
+    if sum(size > 1 for size in runner.output_shape) > 1:
+        raise ValueError(
+            f"model returns scores of shape {runner.output_shape} per sample, so target cannot "
+            "name one. Pass an output= that picks them, as in lambda out: out.logits[:, -1], or a "
+            "BoxScore for a detector."
+        )
+    if target is None:
+        return _top_classes(samples, runner)
+    scalar = not isinstance(target, list | tuple) and not np.ndim(target)
+    given = to_numpy(target if scalar else as_array("target", target))
+    if given.dtype.kind not in "biuf" or (given % 1 != 0).any():
+        raise TypeError(
+            "target must hold whole numbers: positions among the model's outputs, not class names."
+        )
+    if given.size != 1 and given.shape not in ((samples.count,), (samples.count, 1)):
+        raise ValueError(
+            f"target has the shape {given.shape}, but inputs holds {samples.count:,} sample(s). "
+            "Pass one class for all, or one per sample; for one-hot rows, target.argmax(1)."
+        )
+    if len(outside := given[(given < 0) | (given >= runner.outputs)]):
+        way_out = "pick one from 0 to " + str(runner.outputs - 1)
+        raise ValueError(
+            f"target holds {outside[0]}, but model has {runner.outputs:,} output(s); "
+            f"{way_out if runner.outputs > 1 else 'leave target out'}."
+        )
+    return np.broadcast_to(given.ravel(), samples.count).astype(np.int64)
+
+
+def _top_classes(samples: Samples, runner: Runner) -> np.ndarray:
+    top = np.zeros(samples.count, np.int64)
+    if runner.outputs > 1:
+        for rows in spans(samples.count, max(runner.batch_size, _SCORES_AT_ONCE // runner.outputs)):
+            top[rows] = to_numpy(runner.evaluate_rows(np.arange(rows.start, rows.stop)).argmax(1))
+    return top

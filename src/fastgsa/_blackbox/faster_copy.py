@@ -1,0 +1,145 @@
+"""A faster copy of a user's module, used only while it agrees with the original."""
+
+import copy
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import chain
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from torch import nn
+
+from fastgsa._blackbox.callers import ModuleCaller
+from fastgsa._blackbox.folding import Pairs, finding_pairs, folded, is_norm
+from fastgsa._blackbox.hooks import can_watch
+from fastgsa._blackbox.runner import Runner
+
+# A smaller model spends its time outside its products, so low precision would only add error.
+LEAST_WEIGHTS_FOR_LOW_PRECISION = 500_000
+
+# The error that a copy may have, as a share of the scores' standard deviation.
+_FLOAT32_TOLERANCE = 1e-3
+_LOW_PRECISION_TOLERANCE = 0.05
+_FLOAT32_CHECKS, _LOW_PRECISION_CHECKS = 2, 8
+
+
+class Scorer(Protocol):
+    """Gives (samples, masks) scores from a runner, under all masks or a subset."""
+
+    def __call__(
+        self,
+        runner: Runner,
+        advance: Callable[[int], object] | None = None,
+        subset: np.ndarray | None = None,
+    ) -> np.ndarray: ...
+
+
+def low_precision(device: torch.device) -> torch.dtype | None:
+    """The 16-bit type in which `device` multiplies faster than in float32, if there is one."""
+    if device.type == "cuda":
+        return torch.float16 if torch.cuda.get_device_capability(device) >= (7, 0) else None
+    has = torch.cpu.get_capabilities().get
+    return torch.bfloat16 if has("amx_bf16") or has("avx512_bf16") else None
+
+
+class FasterCopy:
+    """Scores with the fastest copy that is accurate for every sample so far, or else the original.
+
+    Args:
+        runner: The original's.
+        masks: How many masks each sample has.
+        dtypes: The types to try, in order. See `dtypes_to_try`.
+
+    Attributes:
+        precision: The lowest in which any score was made; "full" if all are the original's.
+    """
+
+    def __init__(self, runner: Runner, masks: int, dtypes: list[torch.dtype]) -> None:
+        self._original, self._masks, self._dtypes = runner, masks, list(dtypes)
+        self._pairs: Pairs | None = None
+        self._copy: Runner | None = None
+        self.precision = "full"
+
+    def scores(self, score: Scorer, advance: Callable[[int], object]) -> np.ndarray:
+        if not self._dtypes:
+            return score(self._original, advance)
+        most = _FLOAT32_CHECKS if self._dtypes[0] == torch.float32 else _LOW_PRECISION_CHECKS
+        checks = max(_FLOAT32_CHECKS, min(most, self._masks // 16))
+        subset = np.arange(checks) * self._masks // checks
+        if self._pairs is None:
+            assert self._original.module is not None
+            with finding_pairs(self._original.module) as self._pairs:
+                expected = score(self._original, subset=subset)
+        else:
+            expected = score(self._original, subset=subset)
+        while self._dtypes:
+            dtype = self._dtypes[0]
+            scores = self._attempt(score, advance, dtype)
+            tolerance = _FLOAT32_TOLERANCE if dtype == torch.float32 else _LOW_PRECISION_TOLERANCE
+            if scores is not None:
+                error = np.sqrt(np.square(scores[:, subset] - expected).mean(1))
+                if (error < tolerance * scores.std(1)).all():
+                    if self.precision == "full":
+                        self.precision = str(dtype).removeprefix("torch.")
+                    return scores
+                advance(-scores.size)
+            self._copy = None
+            del self._dtypes[0]
+        return score(self._original, advance)
+
+    def _attempt(
+        self, score: Scorer, advance: Callable[[int], object], dtype: torch.dtype
+    ) -> np.ndarray | None:
+        if dtype == torch.float32 and not self._pairs:
+            return None
+        # Whatever goes wrong, the original runs next, and raises it again if it is no fault of ours.
+        with suppress(Exception):
+            self._copy = self._copy or _stand_in(self._original, self._pairs or [], dtype)
+            try:
+                return score(self._copy, advance)
+            finally:
+                self._original.evaluations += self._copy.evaluations
+                self._copy.evaluations = 0
+        return None
+
+
+def dtypes_to_try(runner: Runner, exact: bool) -> list[torch.dtype]:
+    """`exact` rules out low precision, for an estimate with no sampling error to hide it in."""
+    module = runner.module
+    if module is None or runner.dtype != torch.float32:
+        return []
+    if not all(map(can_watch, module.modules())):
+        return []
+    dtypes = [torch.float32] if any(map(is_norm, module.modules())) else []
+    weights = list(module.parameters())
+    if not exact and sum(w.numel() for w in weights) >= LEAST_WEIGHTS_FOR_LOW_PRECISION:
+        low = low_precision(runner.device) if weights[0].device.type in ("cpu", "cuda") else None
+        dtypes = [low, *dtypes] if low else dtypes
+    return dtypes
+
+
+def _stand_in(runner: Runner, pairs: Pairs, dtype: torch.dtype) -> Runner:
+    """A runner like `runner` for a copy of its module, which shares the weights that it can."""
+    module = runner.module
+    assert module is not None
+    tensor_cores = runner.device.type == "cuda" and dtype != torch.float32
+    has_planes = any(weight.ndim == 4 for weight in module.parameters())
+    channels_last = runner.choose_layout() or (tensor_cores and has_planes)
+    memo: dict[int, Any] = {}  # deepcopy takes whatever it finds here for an object's copy
+    for tensor in chain(module.parameters(), module.buffers()):
+        memo[id(tensor)] = tensor
+        if tensor.is_floating_point() and tensor.dtype != dtype:
+            memo[id(tensor)] = tensor.detach().to(dtype)
+    for layer, norm in pairs:
+        twin = copy.deepcopy(layer, memo)
+        weight, bias = folded(layer, norm, channels_last)
+        twin.weight, twin.bias = nn.Parameter(weight.to(dtype)), nn.Parameter(bias.to(dtype))
+        # timm's norms end in an activation, which they hold as a child.
+        memo[id(norm)] = nn.Sequential(*(copy.deepcopy(child, memo) for child in norm.children()))
+    stand_in = copy.copy(runner)  # so what the probe learnt about the model is not asked again
+    caller = stand_in._caller = copy.copy(runner._caller)
+    assert isinstance(caller, ModuleCaller)
+    stand_in.module = caller.module = copy.deepcopy(module, memo)
+    stand_in.evaluations, caller.dtype, caller.channels_last = 0, dtype, channels_last
+    return stand_in

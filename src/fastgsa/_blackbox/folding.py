@@ -1,0 +1,81 @@
+"""Folding each BatchNorm into the layer before it."""
+
+import weakref
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, TypeAlias
+
+import torch
+from torch import Tensor, nn
+
+Pairs: TypeAlias = list[tuple[nn.Module, nn.Module]]  # (layer, the norm that follows it)
+
+_LAYERS = (nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.Linear)
+_LAYER_FORWARDS = [layer.forward for layer in _LAYERS]
+
+
+def is_norm(module: nn.Module) -> bool:
+    """By name, since torchvision, timm and transformers each have a frozen kind of their own."""
+    named = "BatchNorm" in type(module).__name__
+    return named and _is_plain(module) and getattr(module, "running_var", None) is not None
+
+
+def _is_layer(module: nn.Module) -> bool:
+    plain = type(module).forward in _LAYER_FORWARDS and _is_plain(module)
+    return plain and "weight" in module._parameters
+
+
+def _is_plain(module: nn.Module) -> bool:
+    return not (module._forward_hooks or module._forward_pre_hooks or "forward" in vars(module))
+
+
+@contextmanager
+def finding_pairs(model: nn.Module) -> Iterator[Pairs]:
+    """Watch the passes made in this block. Afterwards, the list holds the pairs that can fold.
+
+    A pair's norm always gets its layer's output, untouched, and neither runs without the other.
+    Whether something else reads that output too is not seen here: compare the scores.
+    """
+    made: dict[int, tuple[nn.Module, Any, int]] = {}
+    calls: Counter[Any] = Counter()
+
+    def after_layer(layer: nn.Module, inputs: Any, output: Tensor) -> None:
+        calls[layer] += 1
+        if output.ndim == layer.weight.ndim and not output.is_inference():  # channels on axis 1
+            made[id(output)] = layer, weakref.ref(output), output._version
+
+    def before_norm(norm: nn.Module, inputs: Any) -> None:
+        calls[norm] += 1
+        if inputs and id(inputs[0]) in made:
+            layer, output, version = made[id(inputs[0])]
+            if output() is inputs[0] and inputs[0]._version == version:
+                calls[layer, norm] += 1
+
+    pairs: Pairs = []
+    with ExitStack() as stack:
+        stack.enter_context(torch.inference_mode(False))  # or tensors would keep no version
+        stack.enter_context(torch.no_grad())
+        for module in model.modules():
+            if _is_layer(module):
+                stack.enter_context(module.register_forward_hook(after_layer))
+            elif is_norm(module):
+                stack.enter_context(module.register_forward_pre_hook(before_norm))
+        yield pairs
+    for key, count in calls.items():
+        if isinstance(key, tuple) and calls[key[0]] == count == calls[key[1]]:
+            pairs.append(key)
+
+
+def folded(layer: Any, norm: Any, channels_last: bool) -> tuple[Tensor, Tensor]:
+    """The weight and bias of one layer that computes norm(layer(x))."""
+    scale = (norm.running_var + getattr(norm, "eps", 1e-5)).rsqrt()
+    if norm.weight is not None:
+        scale = scale * norm.weight
+    bias = (-norm.running_mean if layer.bias is None else layer.bias - norm.running_mean) * scale
+    if norm.bias is not None:
+        bias = bias + norm.bias
+    weight = layer.weight
+    layout = torch.channels_last if channels_last and weight.ndim == 4 else torch.contiguous_format
+    weight = weight.clone(memory_format=layout).mul_(scale.view(-1, *[1] * (weight.ndim - 1)))
+    return weight, bias

@@ -1,0 +1,62 @@
+"""The maps that a fidelity metric judges, checked against the inputs."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastgsa._attribution.groups import image_axes
+from fastgsa._attribution.result import Attribution
+from fastgsa._blackbox.samples import Samples
+from fastgsa._inputs.arrays import as_array
+from fastgsa._kernels.arrays import to_numpy
+
+
+@dataclass(frozen=True)
+class Heatmaps:
+    """A value for each position of each sample. A position is a pixel, with all its channels.
+
+    Attributes:
+        axes: The axes of a sample that hold positions.
+        shape: That of a sample, with 1 for every other axis.
+    """
+
+    source: Any
+    axes: tuple[int, ...]
+    shape: tuple[int, ...]
+
+    def read(self, rows: slice) -> np.ndarray:
+        """(rows, positions) float64."""
+        if isinstance(self.source, Attribution):
+            maps = self.source.heatmap_of(rows)
+        else:
+            maps = to_numpy(self.source[rows]).astype(np.float64)
+        if maps.ndim > 1 + len(self.axes):
+            maps = maps.sum(tuple(1 + a for a in range(len(self.shape)) if a not in self.axes))
+        if not np.isfinite(maps).all():
+            raise ValueError("heatmaps holds NaN or infinity, which has no rank; replace it.")
+        return maps.reshape(len(maps), -1)
+
+
+def read_heatmaps(heatmaps: Any, samples: Samples) -> Heatmaps:
+    shape, source = samples.shape, heatmaps
+    if isinstance(heatmaps, Attribution):
+        grouping = heatmaps.grouping
+        found = (len(heatmaps.values), *(grouping.sample_shape[a] for a in grouping.axes))
+    else:
+        source = as_array("heatmaps", heatmaps)
+        if to_numpy(source[:0]).dtype.kind not in "biuf":
+            raise TypeError(f"heatmaps must hold numbers; got {source.dtype}.")
+        found = tuple(source.shape)
+    every = tuple(range(len(shape)))
+    image = image_axes(shape)
+    for axes in [image] if image else [every, every[1:], every[:-1]]:
+        flat = tuple(shape[axis] for axis in axes)
+        kept = tuple(size if axis in axes else 1 for axis, size in enumerate(shape))
+        if axes and found[0] == samples.count and found[1:] in (flat, kept, shape):
+            return Heatmaps(source, axes, kept)
+    wanted = (samples.count, *(shape[axis] for axis in image or every))
+    raise ValueError(
+        f"heatmaps has the shape {found}, but inputs need {wanted}: one map per sample, at input "
+        "resolution. Pass an attribution's .heatmap, not its .values."
+    )
