@@ -1,0 +1,28 @@
+"""Checking that a row's score depends on that row alone."""
+
+import numpy as np
+
+from fastgsa._blackbox.runner import Runner
+
+_FEWEST_ROWS, _MOST_ROWS = 8, 64
+
+
+def refuse_randomness(runner: Runner, rows: int) -> None:
+    """Score a few of the data's `rows`, then half of them again in another batch, and compare."""
+    count = min(rows, max(_FEWEST_ROWS, min(runner.batch_size, _MOST_ROWS)))
+    chosen = np.linspace(0, rows - 1, count).astype(np.int64)
+    first = runner.evaluate_rows(chosen)
+    tolerance = 1e-3 * first.std(0) + 64 * runner.resolution * first.abs().max()
+    again = np.arange(count)[::-2].copy()
+    if not ((runner.evaluate_rows(chosen[again]) - first[again]).abs() > tolerance).any():
+        return
+    if ((runner.evaluate_rows(chosen) - first).abs() > tolerance).any():
+        raise ValueError(
+            "model gave two answers for the same rows of X, and that noise would count as "
+            "interaction. Switch off what is random: dropout or sampling that eval mode does not "
+            "reach, or a Dataset's augmentation."
+        )
+    raise ValueError(
+        "model's answer for a row depends on the other rows in its batch, which would count as "
+        "interaction. Use fixed statistics in place of the batch's (track_running_stats=True)."
+    )

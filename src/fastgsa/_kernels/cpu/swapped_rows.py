@@ -1,0 +1,57 @@
+"""Swapped rows. One thread: a batch is written into the cache that the model then reads."""
+
+import numpy as np
+
+from fastgsa._kernels.cpu._jit import jit
+
+
+def swapped_rows(
+    base: np.ndarray, donor: np.ndarray, group_of: np.ndarray, pair: np.ndarray, group: np.ndarray
+) -> np.ndarray:
+    out = np.empty((len(pair), base.shape[1]), base.dtype)
+    _swap(base, donor, group_of, pair, group, out)
+    return out
+
+
+def shifted_rows(
+    base: np.ndarray, steps: np.ndarray, directions: np.ndarray, pair: np.ndarray, group: np.ndarray
+) -> np.ndarray:
+    out = np.empty((len(pair), base.shape[1]), base.dtype)
+    _shift(base, steps, directions, pair, group, out)
+    return out
+
+
+@jit()
+def _swap(
+    base: np.ndarray,
+    donor: np.ndarray,
+    group_of: np.ndarray,
+    pair: np.ndarray,
+    group: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for row in range(len(out)):
+        p, g = pair[row], np.int32(group[row])
+        for j in range(out.shape[1]):
+            kept, taken = base[p, j], donor[p, j]  # load both, so that the choice vectorises
+            out[row, j] = taken if group_of[j] == g else kept
+
+
+@jit()
+def _shift(
+    base: np.ndarray,
+    steps: np.ndarray,
+    directions: np.ndarray,
+    pair: np.ndarray,
+    group: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for row in range(len(out)):
+        p, g = pair[row], group[row]
+        if g < 0:
+            for j in range(out.shape[1]):
+                out[row, j] = base[p, j]
+        else:
+            step = steps[p, g]
+            for j in range(out.shape[1]):
+                out[row, j] = base[p, j] + step * directions[g, j]

@@ -1,0 +1,18 @@
+"""Weighted squared differences between each row of a batch and its base row."""
+
+from fastgsa._kernels.arrays import Array
+from fastgsa._kernels.dispatch import dispatch
+
+CARRIED = -1
+
+
+def squared_differences(batch: Array, carried: Array, base_of: Array, weights: Array) -> Array:
+    """Σ_k weights[k] · (batch[k] − batch[base_of[k]])² for each column, in float64.
+
+    Args:
+        batch: (rows, columns), contiguous, float32 or float64.
+        carried: (columns,), likewise: the base row that an earlier batch left behind.
+        base_of: (rows,) int64: each row's base within the batch, or `CARRIED`.
+        weights: (rows,) float64.
+    """
+    return dispatch("squared_differences.squared_differences", batch, carried, base_of, weights)

@@ -1,0 +1,176 @@
+"""A model, its data and their pairs, joined: swapped rows go in, and scores come out."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from fastgsa._blackbox.batching import move
+from fastgsa._blackbox.runner import Runner
+from fastgsa._blackbox.samples import Samples
+from fastgsa._kernels.swapped_rows import NO_SWAP
+from fastgsa._variance.coordinates import Coordinates
+from fastgsa._variance.layers import LayerWatcher
+from fastgsa._variance.pairs import Pairs
+from fastgsa._variance.sampling import Draw
+from fastgsa._variance.swaps import Chunk, ComponentSwaps, FeatureSwaps, Swaps
+
+MAX_SCORE_VALUES = 200_000_000  # outputs x groups, and outputs x rows
+MAX_SHUFFLED_BYTES = 16_000_000_000
+_CHUNK_VALUES = {"cpu": 1 << 20, "cuda": 1 << 25}
+_BATCHES_PER_CHUNK = 16
+
+
+class Experiment:
+    """Loads pairs a chunk at a time, and scores their swapped rows.
+
+    Attributes:
+        labels: (rows in use,) each row's class, if its score is that class's alone.
+        outputs: The number of scores per row.
+    """
+
+    def __init__(
+        self,
+        runner: Runner,
+        samples: Samples,
+        coordinates: Coordinates,
+        pairs: Pairs,
+        labels: np.ndarray | None = None,
+    ) -> None:
+        self.runner, self.pairs, self.device = runner, pairs, runner.device
+        self.labels = None if labels is None else labels[pairs.rows]
+        self.outputs = runner.outputs if labels is None else 1
+        self._samples = samples
+        self._shuffled: Tensor | None = None
+        # Keeping features in the model's own order lets the kernels write batches ready for use.
+        self._channels_last = runner.choose_layout()
+        order = self._flat(torch.arange(samples.features).reshape(1, *samples.shape))[0].numpy()
+        self.swaps: Swaps
+        if coordinates.basis is None:
+            groups = order if coordinates.groups is None else coordinates.groups.ravel()[order]
+            self.swaps = FeatureSwaps(groups, self.device)
+        else:
+            moved = order if self._channels_last else None
+            self.swaps = ComponentSwaps(coordinates.basis, moved, runner.dtype, self.device)
+        if self.outputs * (most := max(self.swaps.count, len(pairs.rows))) > MAX_SCORE_VALUES:
+            raise ValueError(
+                f"model has {self.outputs:,} outputs, and keeping each for {most:,} features or "
+                f"rows would pass the limit of {MAX_SCORE_VALUES:,} values. Pick some with "
+                "output=, or pass labels, groups= or fewer pairs."
+            )
+
+    def make_independent(self, rng: np.random.Generator) -> None:
+        """Shuffle every coordinate of the rows in use on its own."""
+        if (size := len(self.pairs.rows) * self._samples.first.nbytes) > MAX_SHUFFLED_BYTES:
+            raise ValueError(
+                f"independent=True shuffles a copy of the rows in use, here {size / 1e9:.0f} GB; "
+                f"the limit is {MAX_SHUFFLED_BYTES / 1e9:.0f} GB. Pass fewer pairs."
+            )
+        self._shuffled = self.swaps.shuffled(self._rows(np.arange(len(self.pairs.rows))), rng)
+
+    def chunk_size(self, passes_per_pair: int) -> int:
+        """How many pairs to load at once: some batches' worth, in bounded memory."""
+        values_per_pair = max(self._samples.features, passes_per_pair * self.outputs)
+        by_memory = _CHUNK_VALUES[self.device.type] // values_per_pair
+        return max(
+            1, min(by_memory, _BATCHES_PER_CHUNK * self.runner.batch_size // passes_per_pair)
+        )
+
+    def load(self, which: slice | np.ndarray) -> Chunk:
+        base, donor = self.pairs.base[which], self.pairs.donor[which]
+        if np.array_equal(base[1:], donor[:-1]):  # a chain: read each row once
+            rows = self._rows(np.append(base, donor[-1]))
+            return self.swaps.chunk(rows[:-1], rows[1:])
+        return self.swaps.chunk(self._rows(base), self._rows(donor))
+
+    def row_scores(self) -> Tensor:
+        """(rows in use, outputs): the scores of the rows as they are."""
+        positions = np.arange(len(self.pairs.rows))
+        return self.runner.evaluate(
+            len(positions), lambda span: self._shaped(self._rows(positions[span]))
+        )
+
+    def differences(
+        self,
+        which: slice,
+        chunk: Chunk,
+        draw: Draw | None = None,
+        *,
+        known: Tensor | None = None,
+        watcher: LayerWatcher | None = None,
+    ) -> tuple[Tensor, Tensor]:
+        """The bases' scores (pairs, outputs), and each swap's change, (pairs, slots, outputs).
+
+        Args:
+            which: The pairs that `chunk` was loaded from.
+            chunk: Those pairs.
+            draw: The swaps to make. By default slot i is group i, for all groups.
+            known: The bases' scores, if they need no pass.
+            watcher: Is told which rows each batch holds.
+        """
+        # Slot 0 is the base row, so that each base goes through the model just before its swaps.
+        moves = chunk.steps.bool() if draw is None else draw.weights > 0
+        wanted = pad(moves, (1, 0), value=known is None)
+        pair, slot = (index.contiguous() for index in wanted.nonzero(as_tuple=True))
+        group = (
+            slot + NO_SWAP if draw is None else pad(draw.groups, (1, 0), value=NO_SWAP)[pair, slot]
+        )
+        if watcher is not None:
+            weights = moves.double() if draw is None else draw.weights
+            watcher.plan(pair, slot == 0, pad(weights, (1, 0))[pair, slot])
+
+        def build(span: slice) -> Tensor:
+            if watcher is not None:
+                watcher.begin(span)
+            return self.swaps.one(chunk, pair[span], group[span])
+
+        scores = self._scores(which, pair, build, None if watcher is None else watcher.commit)
+        if known is not None and len(scores) == moves.numel():
+            return known, scores.reshape(*moves.shape, -1) - known[:, None]
+        if len(scores) < wanted.numel():  # a swap that was left out scores as its base does
+            base = scores[slot == 0] if known is None else known
+            scores = base[:, None].repeat(1, wanted.shape[1], 1).index_put_((pair, slot), scores)
+        scores = scores.reshape(*wanted.shape, -1)
+        return scores[:, 0], scores[:, 1:] - scores[:, :1]
+
+    def joint_scores(self, which: np.ndarray, chunk: Chunk, chosen: Tensor | None) -> Tensor:
+        """(pairs, outputs): each base's scores with its `chosen` (pairs, groups) all swapped."""
+
+        def build(span: slice) -> Tensor:
+            if chosen is None:
+                return chunk.base[span].clone()
+            return self.swaps.several(chunk.take(span), chosen[span])
+
+        return self._scores(which, torch.arange(len(which), device=self.device), build)
+
+    def _scores(
+        self,
+        which: slice | np.ndarray,
+        pair: Tensor,
+        build: Callable[[slice], Tensor],
+        advance: Callable[[int], object] | None = None,
+    ) -> Tensor:
+        columns = None
+        if self.labels is not None:
+            columns = move(torch.from_numpy(self.labels[self.pairs.base[which]]), self.device)[pair]
+        return self.runner.evaluate(
+            len(pair), lambda span: self._shaped(build(span)), columns=columns, advance=advance
+        )
+
+    def _rows(self, positions: np.ndarray) -> Tensor:
+        if self._shuffled is not None:
+            return self._shuffled.index_select(0, move(torch.from_numpy(positions), self.device))
+        rows = self._samples.rows(self.pairs.rows[positions], self.device)
+        return self.swaps.cast(self._flat(rows))
+
+    def _flat(self, rows: Tensor) -> Tensor:
+        rows = rows.permute(0, 2, 3, 1) if self._channels_last else rows
+        return rows.reshape(len(rows), -1).contiguous()
+
+    def _shaped(self, rows: Tensor) -> Tensor:
+        if not self._channels_last:
+            return rows.reshape(len(rows), *self._samples.shape)
+        channels, height, width = self._samples.shape
+        return rows.reshape(-1, height, width, channels).permute(0, 3, 1, 2)

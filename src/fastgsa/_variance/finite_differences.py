@@ -1,0 +1,61 @@
+"""The 2d + 2 rows that one pair of samples gives rise to."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from fastgsa._blackbox.samples import read_samples
+from fastgsa._blackbox.state import full_precision, safe_threads
+from fastgsa._kernels.swapped_rows import NO_SWAP
+from fastgsa._variance.pca import PCABasis
+from fastgsa._variance.swaps import ComponentSwaps, FeatureSwaps, Swaps
+
+MAX_BATCH_VALUES = 4_000_000_000
+
+
+def finite_difference_batch(x0: Any, x1: Any, basis: PCABasis | None = None) -> Any:
+    """x0, x1, the d rows "x0 with i from x1", and the d rows "x1 with i from x0".
+
+    Args:
+        x0: One sample, without a batch axis.
+        x1: Another, of the same shape.
+        basis: A result of `fit_pca`, to swap its d components in place of the features.
+
+    Returns:
+        (2d + 2, *sample shape): a tensor for tensors, or else an array.
+
+    Examples:
+        >>> finite_difference_batch(np.array([1, 2]), np.array([7, 8])).tolist()
+        [[1, 2], [7, 8], [7, 2], [1, 8], [1, 8], [7, 2]]
+    """
+    if np.shape(x0) != np.shape(x1):
+        raise ValueError(
+            f"x0 has shape {tuple(np.shape(x0))} and x1 has shape {tuple(np.shape(x1))}; pass two "
+            "samples of one shape."
+        )
+    if isinstance(x0, torch.Tensor):
+        samples = read_samples("x0", torch.stack([x0, torch.as_tensor(x1, device=x0.device)]))
+    else:
+        samples = read_samples("x0", np.stack([x0, x1]))
+    device = samples.first.device
+    swaps: Swaps
+    if basis is None:
+        swaps = FeatureSwaps(np.arange(samples.features), device)
+    elif isinstance(basis, PCABasis):
+        basis.check_fits(samples)
+        swaps = ComponentSwaps(basis, None, samples.first.dtype, device)
+    else:
+        raise TypeError(f"basis must be None or a result of fit_pca; got {basis!r}.")
+    if (2 * swaps.count + 2) * samples.features > MAX_BATCH_VALUES:
+        raise ValueError(
+            f"x0 has {samples.features:,} features, so the batch would hold over "
+            f"{MAX_BATCH_VALUES:,} values. mean_dimension builds such rows a few at a time."
+        )
+    with safe_threads(), full_precision(device):
+        both = swaps.cast(samples.rows(slice(2)).reshape(2, -1))
+        sides, groups = torch.arange(2, device=device), torch.arange(swaps.count, device=device)
+        pair = torch.cat([sides, sides.repeat_interleave(swaps.count)])
+        group = torch.cat([torch.full_like(sides, NO_SWAP), groups, groups])
+        rows = swaps.one(swaps.chunk(both, both.flip(0)), pair, group)
+    return samples.present(rows.reshape(-1, *samples.shape))

@@ -1,0 +1,169 @@
+"""The mean dimension of a model over a data set."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fastgsa._blackbox.determinism import refuse_randomness
+from fastgsa._blackbox.hooks import watching
+from fastgsa._blackbox.labels import class_positions
+from fastgsa._blackbox.outputs import Output
+from fastgsa._blackbox.runner import Model, running
+from fastgsa._blackbox.samples import read_samples
+from fastgsa._inputs.options import (
+    Seed,
+    check_choice,
+    check_count,
+    check_flag,
+    check_positive,
+    make_rng,
+)
+from fastgsa._progress import progress_bar
+from fastgsa._variance.coordinates import choose_coordinates
+from fastgsa._variance.estimation import Estimation
+from fastgsa._variance.experiment import Experiment
+from fastgsa._variance.layers import LayerWatcher, choose_layers
+from fastgsa._variance.pairs import Pairs, make_pairs
+from fastgsa._variance.pca import PCABasis
+from fastgsa._variance.results import MeanDimension
+from fastgsa._variance.sampling import FIRST_COUNT, SwapSampler
+from fastgsa._variance.sums import refuse_constant
+
+_MOST_GROUPS_IN_FULL = 32
+_MOST_SHUFFLES = 8  # for rtol. Beyond that, the rows themselves limit the accuracy.
+_MOST_RESHUFFLED_PAIRS = 1_000_000
+
+
+def mean_dimension(
+    model: Model,
+    X: Any,
+    labels: Any = None,
+    *,
+    output: Output = None,
+    basis: str | PCABasis | None = None,
+    groups: Any = None,
+    layers: str | Sequence[str] | None = None,
+    pairs: Any = None,
+    features_per_pair: str | int = "auto",
+    independent: bool = False,
+    rtol: float | None = None,
+    batch_size: int | None = None,
+    rng: Seed = None,
+    progress: bool | None = None,
+) -> MeanDimension:
+    """Estimate how many features interact in a model's output, on average.
+
+    For a base row x and a donor row x', let φ_i = g(x with feature i from x') − g(x). The mean
+    dimension is Σ_i Var(φ_i) / (2 Var g), the sum of the total Sobol' indices.
+
+    Args:
+        model: An `nn.Module`, or a function of a batch in the form that `X` has.
+        X: An array, memory map, tensor, data frame or map-style `Dataset`; samples come first.
+        labels: Each row's class. g is then the negative log-likelihood of the base row's class,
+            and Var g is its variance within classes.
+        output: None, "probability", "log_probability", or a function of the model's output.
+        basis: "features", "pca", or a result of `fit_pca`. Left out, it means the features, and
+            clearly correlated ones are refused.
+        groups: Integers that broadcast to one sample. A group is swapped whole.
+        layers: "all" for every leaf module, or names, to get each neuron's mean dimension too.
+        pairs: A count, or an (r, 2) array of base and donor rows. By default each row is a base
+            once.
+        features_per_pair: "all", a count, or "auto": all of up to 32, and beyond that the fewest
+            that add little to the standard error.
+        independent: Shuffle each feature, group or component on its own first.
+        rtol: Stop once `stderr` is at most this share of `value`. Warns if the rows run out.
+        batch_size: Rows per call of the model.
+        rng: A seed or a `numpy.random.Generator`.
+        progress: Whether to show a bar. By default, on a terminal or in a notebook.
+
+    Examples:
+        >>> X = np.random.default_rng(0).normal(size=(20_000, 3))
+        >>> result = mean_dimension(lambda x: x[:, 0] + x[:, 1] * x[:, 2], X, rng=0)
+        >>> round(result.value, 1)  # half the variance is of order 1, and half of order 2
+        1.5
+    """
+    samples, generator = read_samples("X", X), make_rng(rng)
+    if check_flag("independent", independent) and labels is not None:
+        raise ValueError("labels cannot go with independent=True: a shuffled row has no class.")
+    if isinstance(features_per_pair, str):
+        check_choice("features_per_pair, unless a count,", features_per_pair, ("auto", "all"))
+    else:
+        check_count("features_per_pair", features_per_pair)
+    if rtol is not None:
+        rtol = check_positive("rtol", rtol)
+    if pairs is None:
+        reshuffled = min(_MOST_SHUFFLES * samples.count, _MOST_RESHUFFLED_PAIRS) if rtol else 0
+        pairs = max(samples.count, reshuffled)
+    paired = make_pairs(pairs, samples.count, generator)
+
+    options: dict[str, Any] = {"output": output, "batch_size": batch_size, "exact": True}
+    with running(model, samples, classes=labels is not None, **options) as runner:
+        if labels is not None:
+            labels = class_positions(labels, samples.count, model, runner.outputs)
+            _check_classes_repeat(labels, paired)
+        watched = {} if layers is None else choose_layers(runner.module, layers)
+        refuse_randomness(runner, samples.count)
+        coordinates = choose_coordinates(samples, basis, groups, independent)
+        experiment = Experiment(runner, samples, coordinates, paired, labels)
+        if independent:
+            experiment.make_independent(generator)
+        sampler = _make_sampler(
+            experiment, features_per_pair, bool(coordinates.basis), bool(watched)
+        )
+        watcher = LayerWatcher(
+            required=[] if isinstance(layers, str) and layers == "all" else watched
+        )
+        with (
+            watching(watched, watcher.see),
+            progress_bar(progress, len(paired), "mean dimension", "pair") as advance,
+        ):
+            estimation = Estimation(
+                experiment, sampler, watcher if watched else None, generator, advance
+            )
+            numerators, spread, value, stderr = estimation.run(rtol, features_per_pair == "auto")
+        refuse_constant(spread, with_labels=labels is not None)
+        used = paired.head(estimation.done)
+        overall = spread if labels is None else estimation.spread(labels=None)
+        layer_results = watcher.results(len(used), len(used.rows) if used.drawn else len(used))
+
+    if rtol is not None and not stderr <= rtol * value:
+        warnings.warn(
+            f"rtol={rtol:g} was not reached: {len(used):,} pairs of {samples.count:,} rows gave "
+            f"{stderr / value:.2g}. It takes more rows, or more pairs if some rows went unused.",
+            stacklevel=2,
+        )
+    variances = spread.variances
+    return MeanDimension(
+        value=value,
+        stderr=stderr,
+        marginal_value=float(numerators.sum() / overall.variances.sum()),
+        per_output=numerators.sum(0) / np.where(variances > 0, variances, np.nan),
+        total_order=coordinates.importance("total index", numerators.sum(1) / variances.sum()),
+        layers=layer_results,
+        basis=coordinates.basis,
+        groups=coordinates.groups,
+        pairs=len(used),
+        evaluations=runner.evaluations,
+    )
+
+
+def _check_classes_repeat(labels: np.ndarray, pairs: Pairs) -> None:
+    if np.bincount(labels[pairs.rows[pairs.uses() > 0]]).max() < 2:
+        raise ValueError(
+            "labels has no class with two rows in use, so there is no variance within classes. "
+            "Pass more rows or pairs, or leave labels out to explain the model's outputs."
+        )
+
+
+def _make_sampler(
+    experiment: Experiment, features_per_pair: str | int, rotated: bool, layers: bool
+) -> SwapSampler | None:
+    groups = experiment.swaps.count
+    if features_per_pair == "auto":
+        features_per_pair = "all" if groups <= _MOST_GROUPS_IN_FULL else FIRST_COUNT
+    if isinstance(features_per_pair, str) or features_per_pair >= groups:
+        return None
+    count = int(features_per_pair)
+    return SwapSampler(groups, count, experiment.device, rotated=rotated, broad=layers)

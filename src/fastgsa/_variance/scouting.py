@@ -1,0 +1,67 @@
+"""Finding features that matter rarely but greatly, which sampling alone would miss.
+
+Group testing: one pass swaps all the neglected features of a pair at once. Where that moves the
+output most, bisection finds the feature behind it. What is found only steers later draws.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fastgsa._kernels.arrays import to_numpy
+from fastgsa._kernels.threads import spans
+from fastgsa._variance.experiment import Experiment
+from fastgsa._variance.sampling import SwapSampler
+
+SCOUTED_SHARE = 1 / 8  # of the pairs. Features that are drawn more often than this need no scouts.
+FEWEST_SCOUTS = 256
+_LEADS = 16
+_MOST_SWEEPS = 4
+
+
+def scout(experiment: Experiment, sampler: SwapSampler, pairs: int) -> None:
+    """Search the first `pairs` pairs, again and again while that turns up news."""
+    for _ in range(_MOST_SWEEPS):
+        neglected = sampler.rarely_drawn(SCOUTED_SHARE)
+        if not neglected.any():
+            return
+        responses = _responses(experiment, pairs, neglected)
+        leads = np.argsort(-responses, kind="stable")[:_LEADS]
+        leads = leads[responses[leads] > 0]
+        if not len(leads):
+            return
+        culprits, squares = _bisect(experiment, leads, neglected)
+        groups, culprit = culprits.unique(return_inverse=True)
+        # The best probability for a rare effect follows the root mean square of φ², not its mean.
+        fourth = squares.new_zeros(len(groups)).index_put_((culprit,), squares**2, accumulate=True)
+        if not sampler.suspect(groups, (fourth / pairs).sqrt()):
+            return
+
+
+def _responses(experiment: Experiment, pairs: int, chosen: Tensor) -> np.ndarray:
+    """(pairs,): the squared change in the output when all `chosen` groups are swapped."""
+    responses = []
+    for span in spans(pairs, experiment.chunk_size(2)):
+        which, chunk = np.arange(span.start, span.stop), experiment.load(span)
+        swapped = experiment.joint_scores(which, chunk, chosen.expand(len(which), -1))
+        responses.append((swapped - experiment.joint_scores(which, chunk, None)).square().sum(1))
+    return to_numpy(torch.cat(responses))
+
+
+def _bisect(experiment: Experiment, leads: np.ndarray, suspects: Tensor) -> tuple[Tensor, Tensor]:
+    """For each lead, the group that following the stronger half ends at, and its φ²."""
+    which = np.tile(leads, 2)  # the lower halves, then the upper
+    chunk = experiment.load(which)
+    base = experiment.joint_scores(leads, chunk, None).repeat(2, 1)
+    candidates, place = suspects.nonzero()[:, 0], suspects.cumsum(0) - 1
+    low = torch.zeros(len(leads), dtype=torch.int64, device=experiment.device)
+    high = low + len(candidates)
+    for _ in range(max(1, (len(candidates) - 1).bit_length())):
+        middle = (low + high + 1) // 2
+        starts, stops = torch.cat([low, middle])[:, None], torch.cat([middle, high])[:, None]
+        chosen = suspects & (place >= starts) & (place < stops)
+        changes = experiment.joint_scores(which, chunk, chosen) - base
+        lower, upper = changes.square().sum(1).reshape(2, -1)
+        go_up = (upper > lower) & (middle < high)
+        low, high = middle.where(go_up, low), high.where(go_up, middle)
+    return candidates[low], upper.where(go_up, lower)

@@ -1,0 +1,115 @@
+"""First-order and total Sobol' indices of a model over a data set."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from fastgsa._blackbox.determinism import refuse_randomness
+from fastgsa._blackbox.outputs import Output
+from fastgsa._blackbox.runner import Model, running
+from fastgsa._blackbox.samples import read_samples
+from fastgsa._inputs.options import Seed, check_flag, make_rng
+from fastgsa._kernels.arrays import like, to_numpy
+from fastgsa._kernels.threads import parallel_map, spans
+from fastgsa._progress import progress_bar
+from fastgsa._variance.coordinates import choose_coordinates
+from fastgsa._variance.experiment import Experiment
+from fastgsa._variance.pairs import Pairs, make_pairs
+from fastgsa._variance.pca import PCABasis
+from fastgsa._variance.results import SobolIndices
+from fastgsa._variance.sums import Spread, SwapSums, output_spread, refuse_constant
+
+MAX_SOBOL_TERMS = 500_000_000  # pairs x groups: twice as many forward passes, and 8 GB
+
+
+def sobol_indices(
+    model: Model,
+    X: Any,
+    *,
+    output: Output = None,
+    basis: str | PCABasis | None = None,
+    groups: Any = None,
+    pairs: Any = None,
+    independent: bool = False,
+    batch_size: int | None = None,
+    rng: Seed = None,
+    progress: bool | None = None,
+) -> SobolIndices:
+    """Estimate each feature's share of the variance, alone and with its interactions.
+
+    For a pair of rows A and B, the first-order index is E[(g(A) − ḡ)(g(B with i from A) − g(B))]
+    / Var g, and the total index is Var[g(A with i from B) − g(A)] / (2 Var g). Each is averaged
+    with its mirror image, at 2d + 1 forward passes a pair. Several outputs are weighted by their
+    variances. The arguments are those of `mean_dimension`.
+
+    Examples:
+        >>> X = np.random.default_rng(0).normal(size=(20_000, 3))
+        >>> indices = sobol_indices(lambda x: x[:, 0] + x[:, 1] * x[:, 2], X, rng=0)
+        >>> abs(indices.first_order.values).round(1), indices.total_order.values.round(1)
+        (array([0.5, 0. , 0. ]), array([0.5, 0.5, 0.5]))
+    """
+    samples, generator = read_samples("X", X), make_rng(rng)
+    check_flag("independent", independent)
+    paired = make_pairs(samples.count if pairs is None else pairs, samples.count, generator)
+    with running(model, samples, output=output, batch_size=batch_size, exact=True) as runner:
+        refuse_randomness(runner, samples.count)
+        coordinates = choose_coordinates(samples, basis, groups, independent)
+        experiment = Experiment(runner, samples, coordinates, paired)
+        if len(paired) * experiment.swaps.count > MAX_SOBOL_TERMS:
+            raise ValueError(
+                f"X has {experiment.swaps.count:,} features for each of {len(paired):,} pairs, and "
+                f"the limit is {MAX_SOBOL_TERMS:,} in all. Pass groups=, or fewer pairs."
+            )
+        if independent:
+            experiment.make_independent(generator)
+        row_scores = experiment.row_scores()
+        spread = output_spread(row_scores, paired, runner.resolution)
+        refuse_constant(spread)
+        terms, total = _pair_terms(experiment, row_scores, spread, progress)
+
+    variance = spread.variances.sum()
+    values = np.stack([terms[0].mean(1), total]) / variance
+    errors = _standard_errors(paired, terms, values, spread)
+    return SobolIndices(
+        first_order=coordinates.importance("Sobol' index", values[0], errors[0]),
+        total_order=coordinates.importance("Sobol' index", values[1], errors[1]),
+        basis=coordinates.basis,
+        pairs=len(paired),
+        evaluations=runner.evaluations,
+    )
+
+
+def _pair_terms(
+    experiment: Experiment, row_scores: torch.Tensor, spread: Spread, progress: bool | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each pair's term of both numerators, (2, groups, pairs); and the total ones, (groups,)."""
+    pairs, groups = experiment.pairs, experiment.swaps.count
+    varying = like(spread.variances > 0, row_scores)
+    centred = like(spread.centred, row_scores)
+    terms = row_scores.new_zeros((2, groups, len(pairs)))
+    halves = SwapSums(experiment), SwapSums(experiment)
+    with progress_bar(progress, len(pairs), "Sobol' indices", "pair") as advance:
+        for which in spans(len(pairs), experiment.chunk_size(groups)):
+            chunk = experiment.load(which)
+            base, donor = (like(side[which], row_scores) for side in (pairs.base, pairs.donor))
+            sides = (chunk, base, donor), (experiment.swaps.mirrored(chunk), donor, base)
+            for sums, (side, kept, giving) in zip(halves, sides, strict=True):
+                _, changes = experiment.differences(which, side, known=row_scores[kept])
+                changes *= varying
+                terms[0, :, which] += (changes * centred[giving, None]).sum(2).T / 2
+                terms[1, :, which] += sums.add(changes).T / 4
+            advance(len(base))
+    return to_numpy(terms), (halves[0].numerators() + halves[1].numerators()).sum(1) / 2
+
+
+def _standard_errors(
+    pairs: Pairs, terms: np.ndarray, values: np.ndarray, spread: Spread
+) -> np.ndarray:
+    variance = spread.variances.sum()
+    row_terms = spread.row_terms / variance
+
+    def error(index: tuple[int, ...]) -> float:
+        return pairs.standard_error(terms[index] / variance, -values[index] * row_terms)
+
+    return np.reshape(parallel_map(error, np.ndindex(values.shape)), values.shape)

@@ -1,0 +1,86 @@
+"""The two variances in a total index: of the changes under swaps, and of the output."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fastgsa._kernels.arrays import to_numpy
+from fastgsa._variance.experiment import Experiment
+from fastgsa._variance.pairs import Pairs
+from fastgsa._variance.sampling import Draw
+
+
+class SwapSums:
+    """Var(φ) / 2 for each group and output, from all swaps or from a sample of them.
+
+    With w = φ / π over r pairs, Σ(φ² / π) / r − [(Σw)² − Σw²] / (r (r − 1)) is unbiased for Var(φ),
+    and is the sample variance when π = 1.
+    """
+
+    def __init__(self, experiment: Experiment) -> None:
+        shape = (3, experiment.swaps.count, experiment.outputs)  # Σw, Σφ²/π, Σw²
+        self._sums = torch.zeros(shape, dtype=torch.float64, device=experiment.device)
+        self._pairs = 0
+
+    def add(self, changes: Tensor, draw: Draw | None = None) -> Tensor:
+        """Add φ (pairs, slots, outputs). Returns φ² / π over all outputs, (pairs, slots)."""
+        self._pairs += len(changes)
+        if draw is None:
+            squares = changes.square()
+            self._sums[0] += changes.sum(0)
+            self._sums[1:] += squares.sum(0)
+            return squares.sum(2)
+        weighted = changes * draw.weights[..., None]
+        squares = weighted * changes
+        for sums, terms in zip(self._sums, (weighted, squares, weighted.square()), strict=True):
+            sums.index_put_((draw.groups,), terms, accumulate=True)  # deterministic on a GPU too
+        return squares.sum(2)
+
+    def numerators(self) -> np.ndarray:
+        """(groups, outputs)."""
+        (total, squares, weighted_squares), r = to_numpy(self._sums), self._pairs
+        return (squares / r - (total**2 - weighted_squares) / (r * (r - 1))) / 2
+
+
+class Spread(NamedTuple):
+    """The variance of each output over the base rows."""
+
+    variances: np.ndarray  # (outputs,), with 0 for an output that is constant to within rounding
+    centred: np.ndarray  # (rows, outputs)
+    row_terms: np.ndarray  # (rows,): their mean over the bases is the sum of the variances
+
+
+def output_spread(
+    row_scores: Tensor, pairs: Pairs, resolution: float, labels: np.ndarray | None = None
+) -> Spread:
+    """The sample variance over the bases of `pairs`; with labels, pooled within classes."""
+    uses = pairs.uses().astype(np.float64)
+    scores = to_numpy(row_scores[: len(uses)])
+    centred = scores - scores[pairs.base[0]]
+    if labels is None:
+        centred -= np.einsum("r,ro->o", uses, centred) / len(pairs)
+        sizes, repeats = np.array([len(pairs)]), np.square(uses).sum(keepdims=True)
+    else:
+        classes = labels[: len(uses)]
+        sizes, repeats = np.bincount(classes, uses), np.bincount(classes, uses**2)
+        centred[:, 0] -= (np.bincount(classes, uses * centred[:, 0]) / sizes.clip(1))[classes]
+    # Each class costs one degree of freedom, or more where we made its rows bases several times.
+    lost = (repeats / sizes.clip(1)).sum() if pairs.drawn else np.count_nonzero(sizes)
+    freedom = max(len(pairs) - lost, 1e-9)
+    variances = np.einsum("r,ro,ro->o", uses, centred, centred) / freedom
+    magnitude = np.maximum(scores.max(0), -scores.min(0))
+    variances[variances <= (2 * resolution * magnitude) ** 2] = 0
+    return Spread(
+        variances, centred, np.einsum("ro,ro->r", centred, centred) * len(pairs) / freedom
+    )
+
+
+def refuse_constant(spread: Spread, with_labels: bool = False) -> None:
+    if not spread.variances.any():
+        raise ValueError(
+            f"model's output is the same for all rows of {'each class' if with_labels else 'X'}, "
+            "to within rounding, so it has no variance to share out. Pass rows on which it varies, "
+            "or another output=."
+        )

@@ -1,0 +1,11 @@
+"""The hot loops, for use on their own. Each runs where its input lives: CPU or GPU."""
+
+from fastgsa._lazy import lazy_names
+
+__getattr__, __dir__, __all__ = lazy_names(
+    __name__,
+    {
+        "Welford": "_kernels.welford",
+        "finite_difference_batch": "_variance.finite_differences",
+    },
+)
