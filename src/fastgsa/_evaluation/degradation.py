@@ -123,7 +123,7 @@ def _predictions(
     advance: Callable[[int], object],
 ) -> Tensor:
     """(counts, rows) classes. Each count replaces only what the one before has left."""
-    if runner.channels_last:
+    if runner.choose_layout():
         rows = rows.contiguous(memory_format=torch.channels_last)
     features = rows[0].numel()
     memory = rows.as_strided((len(rows), features), (features, 1))

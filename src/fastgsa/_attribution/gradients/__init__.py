@@ -1,0 +1,1 @@
+"""The gradient methods that black-box attribution is compared with."""

@@ -1,0 +1,51 @@
+"""The methods that average gradients over many points near one sample."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fastgsa._attribution.gradients.rerouting import require
+from fastgsa._attribution.gradients.scorer import Scorer
+
+NOISE = 0.15  # the standard deviation, as a share of the sample's range
+
+
+def integrated_gradients(
+    scorer: Scorer, x: Tensor, baseline: Tensor, points: int, batch_size: int
+) -> Tensor:
+    """(x − baseline) times the mean gradient between them, by Gauss-Legendre quadrature."""
+    method = require("captum.attr", "integrated_gradients").IntegratedGradients(scorer)
+    # Detached, or the result would keep every step's gradient alive.
+    return method.attribute(x.detach(), baseline, n_steps=points, internal_batch_size=batch_size)
+
+
+def noisy_moments(
+    scorer: Scorer, x: Tensor, seeds: np.ndarray, points: int, batch_size: int
+) -> tuple[Tensor, Tensor]:
+    """The mean and the variance (ddof 0) of the gradient under Gaussian noise.
+
+    Captum's NoiseTunnel would draw from torch's global generator, and its variance is a difference
+    of float32 squares, so only the gradients are Captum's.
+    """
+    saliency = require("captum.attr", "smoothgrad or vargrad").Saliency(scorer)
+    x = x.detach()
+    flat = x.reshape(len(x), -1)
+    scales = NOISE * (flat.amax(1) - flat.amin(1))
+    scales = scales.where(scales > 0, NOISE).view(-1, *[1] * (x.ndim - 1))
+    generators = [torch.Generator(x.device).manual_seed(int(seed)) for seed in seeds]
+    total, squares = torch.zeros((2, *x.shape), dtype=torch.float64, device=x.device)
+    step = max(batch_size // len(x), 1)
+    for done in range(0, points, step):
+        noise = x.new_empty((min(step, points - done), *x.shape))  # (points, samples, *shape)
+        for sample, generator in enumerate(generators):
+            for point in noise[:, sample]:  # one at a time, so that batches change no draw
+                point.normal_(generator=generator)
+        noisy = torch.addcmul(x, noise, scales).flatten(0, 1).requires_grad_()
+        gradients = saliency.attribute(noisy, abs=False).reshape(noise.shape)
+        if not done:
+            reference = gradients[0].double()
+        offsets = gradients - reference
+        total += offsets.sum(0)
+        squares += offsets.square_().sum(0)
+    mean = total / points
+    return reference + mean, (squares / points - mean.square()).clamp_min(0)

@@ -1,0 +1,82 @@
+"""The methods that take one backward pass for each sample."""
+
+import warnings
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from fastgsa._attribution.gradients.relevance import Relevance
+from fastgsa._attribution.gradients.rerouting import is_in_place, require
+from fastgsa._attribution.gradients.scorer import Scorer
+
+_LOST_RELEVANCE = 1e-4  # the share that rounding may cost
+
+
+def saliency(scorer: Scorer, x: Tensor) -> Tensor:
+    return require("captum.attr", "saliency").Saliency(scorer).attribute(x)
+
+
+def gradient_input(scorer: Scorer, x: Tensor) -> Tensor:
+    return require("captum.attr", "gradient_input").InputXGradient(scorer).attribute(x)
+
+
+def guided_backprop(scorer: Scorer, x: Tensor) -> Tensor:
+    return _with_relu_rule(require("captum.attr", "guided_backprop").GuidedBackprop, scorer, x)
+
+
+def deconvnet(scorer: Scorer, x: Tensor) -> Tensor:
+    return _with_relu_rule(require("captum.attr", "deconvnet").Deconvolution, scorer, x)
+
+
+def lrp(scorer: Scorer, x: Tensor, positive: bool = True) -> Tensor:
+    """Each value's share of the score. Refuses a model on which the shares do not add up."""
+    relevance, lost = _relevance(scorer, x, positive)
+    if (again := ~(lost <= _LOST_RELEVANCE)).any():
+        # Large relevances of both signs cancel, and float32 then loses their sum.
+        exact = scorer.in_float64(again)
+        rows = x[again].detach().double().requires_grad_()
+        relevance[again], lost = _relevance(exact, rows, positive)
+    if not (worst := lost.max()) <= _LOST_RELEVANCE:
+        deep = "" if positive else ", or the model is too deep for this rule and needs rule='z+'"
+        raise ValueError(
+            f"LRP does not conserve relevance on this model: the total is off by {worst:.2g} times "
+            f"the score. An operation has no rule{deep}. 'integrated_gradients' needs no rules."
+        )
+    return relevance
+
+
+def _relevance(scorer: Scorer, x: Tensor, positive: bool) -> tuple[Tensor, Tensor]:
+    """The float64 relevance of `x`, and for each row how far off its total is, as a share."""
+    propagation = Relevance(positive)
+    scorer.handlers = propagation.handlers()
+    try:
+        (shares,) = torch.autograd.grad(scorer(x).sum(), x)
+    finally:
+        propagation.release()
+    shares = shares.double().reshape(len(x), -1)
+    lost = (shares.sum(1) - 1).abs().masked_fill(scorer.scores == 0, 0)
+    return (shares * scorer.scores[:, None]).view(x.shape), lost
+
+
+def _with_relu_rule(method: Any, scorer: Scorer, x: Tensor) -> Tensor:
+    scorer.relu = stand_in = nn.ReLU()
+    calls = 0
+
+    def relu(func: Any, x: Tensor, **kwargs: Any) -> Tensor:
+        nonlocal calls
+        calls += 1
+        # Captum hooks the input tensor. An alias keeps that hook off a skip connection.
+        result = stand_in(x.view_as(x))
+        return x.copy_(result) if is_in_place(func, kwargs) else result
+
+    scorer.handlers = {"relu": relu}
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Setting backward hooks on ReLU")
+        gradient = method(scorer).attribute(x)
+    if not calls:
+        raise ValueError(
+            "model applies no ReLU that can be seen, and without one this method is the plain "
+            "gradient. Use 'saliency', or pass the model as it was before scripting."
+        )
+    return gradient

@@ -1,0 +1,102 @@
+"""The ten gradient methods behind one call."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fastgsa._attribution.gradients import averaged, backward, gradcam
+from fastgsa._attribution.gradients.scorer import Scorer, differentiating
+from fastgsa._blackbox.runner import Runner
+from fastgsa._blackbox.samples import Samples
+from fastgsa._inputs.options import check_count
+from fastgsa._kernels.arrays import to_numpy
+from fastgsa._progress import progress_bar
+
+MAX_POINTS = 5_000
+_DEFAULT_POINTS = 50
+_ONE_PASS = {
+    "saliency": backward.saliency,
+    "gradient_input": backward.gradient_input,
+    "guided_backprop": backward.guided_backprop,
+    "deconvnet": backward.deconvnet,
+    "lrp": backward.lrp,
+}
+_CAMS = {"gradcam": gradcam.gradcam, "gradcam++": gradcam.gradcam_plus_plus}
+_AVERAGED = ("integrated_gradients", "smoothgrad", "vargrad")
+GRADIENT_METHODS = (*_ONE_PASS, *_CAMS, *_AVERAGED)
+
+
+def gradient_maps(
+    method: str,
+    runner: Runner,
+    samples: Samples,
+    targets: np.ndarray,
+    *,
+    baseline: Callable[[Tensor, np.ndarray], Tensor],
+    n_samples: int | None,
+    layer: Any,
+    rng: np.random.Generator,
+    progress: bool | None,
+) -> np.ndarray:
+    """float64 maps: (N, H, W) of images (C, H, W), summed over channels, or else (N, *shape)."""
+    if layer is not None and method not in _CAMS:
+        raise ValueError(f"layer is for 'gradcam' and 'gradcam++'; leave it out for {method!r}.")
+    if n_samples is not None and method not in _AVERAGED:
+        raise ValueError(f"n_samples does not apply to {method!r}, which takes one pass; drop it.")
+    points = _DEFAULT_POINTS if n_samples is None else n_samples
+    points = check_count("n_samples", points, least=2, most=MAX_POINTS)
+    seeds = rng.integers(2**63, size=samples.count)
+
+    def explain_averaged(scorer: Scorer, x: Tensor) -> Tensor:
+        if method == "integrated_gradients":
+            start = baseline(x.detach(), scorer.sources).to(x).expand_as(x)
+            return averaged.integrated_gradients(scorer, x, start, points, runner.batch_size)
+        moments = averaged.noisy_moments(
+            scorer, x, seeds[scorer.sources], points, runner.batch_size
+        )
+        return moments[method == "vargrad"]
+
+    explain: Callable[[Scorer, Tensor], Tensor] = _ONE_PASS.get(method, explain_averaged)
+    if method in _CAMS:
+        explain = partial(_CAMS[method], layer=gradcam.find_layer(runner.module, layer))
+    is_image = len(samples.shape) == 3
+    maps = np.empty((samples.count, *samples.shape[is_image:]))
+    for sources, values in explained_batches(explain, runner, samples, targets, progress):
+        maps[sources] = to_numpy(values.sum(1) if is_image else values)
+    return maps
+
+
+def explained_batches(
+    explain: Callable[[Scorer, Tensor], Tensor],
+    runner: Runner,
+    samples: Samples,
+    targets: np.ndarray | None,
+    progress: bool | None,
+) -> Iterator[tuple[np.ndarray, Tensor]]:
+    """Each batch's row numbers, and its finite float64 values (rows, *shape)."""
+    scorer = Scorer(runner, samples, targets)
+    start = 0
+    with progress_bar(progress, samples.count, "Gradients", "sample") as advance:
+        while start < samples.count:
+            scorer.sources = np.arange(start, min(start + runner.batch_size, samples.count))
+            try:
+                with differentiating():
+                    values = explain(scorer, scorer.rows(scorer.sources).requires_grad_())
+            except torch.OutOfMemoryError:  # a backward pass keeps every activation
+                if runner.batch_size == 1:
+                    raise
+                runner.batch_size //= 2
+                continue
+            values = values.detach().double()
+            if not values.sum().isfinite():
+                raise ValueError(
+                    f"model's gradient is NaN or infinite on {samples.name}, as that of a square "
+                    "root is at 0. Use a black-box method such as 'hsic'."
+                )
+            yield scorer.sources, values
+            advance(len(values))
+            start += len(values)

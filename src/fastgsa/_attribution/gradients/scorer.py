@@ -1,0 +1,86 @@
+"""A user's model as the differentiable function of a batch that Captum expects."""
+
+import copy
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from fastgsa._attribution.gradients.rerouting import Handler, Rerouting
+from fastgsa._blackbox.runner import Runner
+from fastgsa._blackbox.samples import Samples
+
+
+class Scorer(nn.Module):
+    """Gives each row of a batch the score of its target, or else of its top class.
+
+    The model is not a submodule, so that nothing hooks it.
+
+    Attributes:
+        sources: The sample that each row of the next batch was made from.
+        handlers: What to run in place of some of the model's operations.
+        scores: Those of the last batch.
+    """
+
+    def __init__(self, runner: Runner, samples: Samples, targets: np.ndarray | None) -> None:
+        super().__init__()
+        if samples.holds_ids or samples.coded:
+            raise TypeError(
+                f"{samples.name} holds ids or categories, which have no gradient. Pass their "
+                "embeddings as floats, or use a black-box method such as 'hsic'."
+            )
+        if runner.module is None and not samples.tensors:
+            raise TypeError(_NOT_DIFFERENTIABLE)
+        self.runner, self.samples, self.targets = runner, samples, targets
+        self.sources = np.zeros(0, np.int64)
+        self.handlers: Mapping[str, Handler] = {}
+        self._float64 = False
+        weights = [] if runner.module is None else runner.module.parameters()
+        self._may_hold_inference_tensors = runner.module is None or any(
+            weight.is_inference() for weight in weights
+        )
+
+    def rows(self, sources: np.ndarray) -> Tensor:
+        """Samples in the model's precision, on its device."""
+        return self.samples.rows(sources, self.runner.device).to(self.runner.dtype)
+
+    def in_float64(self, chosen: Tensor) -> "Scorer":
+        """A scorer for some rows of the present batch, that runs every operation in float64."""
+        scorer = copy.copy(self)
+        scorer.sources, scorer._float64 = self.sources[chosen.cpu().numpy()], True
+        return scorer
+
+    def forward(self, batch: Tensor) -> Tensor:
+        sources = np.resize(self.sources, len(batch))  # Captum repeats a batch along a path
+        reroutes = self.handlers or self._may_hold_inference_tensors
+        with Rerouting(self.handlers, self._float64) if reroutes else nullcontext():
+            scores = self.runner.differentiable(batch.clone(), sources)  # the model may edit it
+        if not scores.requires_grad:
+            raise TypeError(_NOT_DIFFERENTIABLE)
+        if self.targets is None:
+            columns = scores.argmax(1)
+        else:
+            columns = torch.from_numpy(self.targets[sources]).to(scores.device)
+        scores = scores.gather(1, columns[:, None])[:, 0]
+        self.scores = scores.detach()
+        if bad := int((~self.scores.isfinite()).sum()):
+            raise ValueError(
+                f"model returned NaN or infinity for {bad:,} of {len(batch):,} rows. Check "
+                f"{self.samples.name} for missing values."
+            )
+        return scores
+
+
+_NOT_DIFFERENTIABLE = (
+    "model's output has no gradient. Pass an nn.Module, or a function of tensors together with a "
+    "tensor, that neither detaches nor runs under no_grad. Or use a black-box method like 'hsic'."
+)
+
+
+@contextmanager
+def differentiating() -> Iterator[None]:
+    """Record gradients, whatever the caller has switched off."""
+    with torch.inference_mode(False), torch.enable_grad():
+        yield
