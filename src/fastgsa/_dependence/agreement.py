@@ -52,7 +52,8 @@ def rank_agreement(a: Any, b: Any) -> Agreement:
     return compare(read_ranking("a", a), read_ranking("b", b))
 
 
-def read_ranking(name: str, data: Any) -> Ranking:
+def read_scores(name: str, data: Any) -> tuple[np.ndarray, tuple[str, ...] | None]:
+    """A score per feature, larger for more important, and the features' names where known."""
     features = None
     if isinstance(data, Importance):
         features, data = data.names, data.adjusted.astype(np.float64)
@@ -62,16 +63,24 @@ def read_ranking(name: str, data: Any) -> Ranking:
     if values.dtype.kind not in "biuf":
         raise TypeError(f"{name} must be an Importance or a number for each feature.")
     if missing := np.count_nonzero(np.isnan(values)):
-        raise ValueError(f"{name} is NaN for {missing:,} features; leave them out of both.")
-    distinct, group, ties = np.unique(values.ravel(), return_inverse=True, return_counts=True)
-    if len(distinct) < 2:
-        raise ValueError(f"{name} ranks nothing; it needs at least two different scores.")
-    counts_up = distinct[0] in (0, 1) and distinct[-1] == int(distinct[0]) + values.size - 1
-    if values.dtype.kind in "iu" and len(distinct) == values.size and counts_up:
+        raise ValueError(f"{name} is NaN for {missing:,} features; give each a score.")
+    if values.dtype.kind in "iu" and _counts_from_0_or_1(np.sort(values, axis=None)):
         raise ValueError(
             f"{name} looks like a list of indices or ranks, not of scores; pass the Importance "
             "itself, or floats that are larger for more important features."
         )
+    return values, features
+
+
+def _counts_from_0_or_1(ordered: np.ndarray) -> bool:
+    return len(ordered) > 2 and ordered[0] in (0, 1) and bool((np.diff(ordered) == 1).all())
+
+
+def read_ranking(name: str, data: Any) -> Ranking:
+    values, features = read_scores(name, data)
+    distinct, group, ties = np.unique(values.ravel(), return_inverse=True, return_counts=True)
+    if len(distinct) < 2:
+        raise ValueError(f"{name} ranks nothing; it needs at least two different scores.")
     places = np.arange(values.size, 0, -1)  # from the least important to the most
     by_place = np.stack([-places, np.cumsum(1 / places)])
     scores = (np.add.reduceat(by_place, np.cumsum(ties) - ties, axis=1) / ties)[:, group]

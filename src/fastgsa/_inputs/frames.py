@@ -37,13 +37,12 @@ def numeric_columns(frame: Any, group: np.ndarray) -> Callable[[slice], np.ndarr
 
     def load(span: slice) -> np.ndarray:
         positions = group[span]
+        if _is_polars(frame):  # end to end, which is faster than making a frame of them
+            joined = sys.modules["polars"].concat([frame.to_series(i) for i in positions.tolist()])
+            return joined.to_numpy().reshape(len(positions), -1).T
         first, last = int(positions[0]), int(positions[-1])
-        # A slice gives a view where a list gives a copy.
-        chosen = slice(first, last + 1) if last - first < len(positions) else positions.tolist()
-        if _is_polars(frame):
-            series = [frame.to_series(position) for position in positions.tolist()]
-            return sys.modules["polars"].DataFrame(series).to_numpy()
-        return frame.iloc[:, chosen].to_numpy()
+        adjacent = last - first < len(positions)  # a slice gives a view, and a list a copy
+        return frame.iloc[:, slice(first, last + 1) if adjacent else positions].to_numpy()
 
     return load
 

@@ -7,7 +7,7 @@ Both kernels take
     orders: (batch, n) int32: `orders[b, i]` is the row that holds the i-th smallest y.
 
 Below, sums and maxima run over the positions i whose row is in cell k, and c counts those
-positions up to and including i. Ties in y need no branch: they enter through the last two arguments.
+positions up to and including i. Ties in y enter through the last two arguments alone.
 """
 
 from fastgsa._kernels.arrays import Array

@@ -23,9 +23,9 @@ def xi_classif(
 ) -> Importance:
     """How much each feature tells about class labels.
 
-    Each feature is cut into cells of about equal size, and ξ = Σ_k (n_k/n)·ζ(p, q_k), where p is the
-    distribution of the labels and q_k their distribution in cell k. Equal values share a cell, text
-    and categories get a cell per level, and missing values get one of their own.
+    Each feature is cut into cells of about equal size, and ξ = Σ_k (n_k/n)·ζ(p, q_k), where p is
+    the distribution of the labels and q_k that in cell k. Equal values share a cell, text and
+    categories get a cell per level, and missing values get one of their own.
 
     Args:
         X: An array, memory map, tensor or data frame, with samples along the first axis.

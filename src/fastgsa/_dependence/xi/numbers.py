@@ -1,6 +1,7 @@
 """Distances between distributions of a number."""
 
 from functools import cached_property
+from itertools import pairwise, starmap
 
 import numpy as np
 
@@ -10,8 +11,11 @@ from fastgsa._dependence.xi.measure import Cells, Measure, cut_into_cells
 from fastgsa._kernels.arrays import Array, like, to_numpy
 from fastgsa._kernels.cdf_sweep import cdf_extremes, cdf_squares
 from fastgsa._kernels.partition_counts import cell_sums
+from fastgsa._kernels.threads import parallel_map
 
 NUMBER_MEASURES = ("ks", "kuiper", "cvm", "variance", "delta")
+_LONG_ROWS = 1 << 20
+_SORTED_PIECES = 32
 
 
 def number_measure(name: str, y: np.ndarray, partitions: int) -> Measure:
@@ -108,10 +112,28 @@ class CorrelationRatio(Measure):
 
 def _rank(y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The rows in the order of y, and how many values are below, and at most, each in turn."""
-    order = np.argsort(y)
-    ordered = y[order]
-    edges = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1], True]).astype(np.int32)
-    if len(edges) > len(y):
-        return order.astype(np.int32), edges[:-1], edges[1:]
+    order, ordered = _sort(y)
+    starts_run = np.r_[True, ordered[1:] != ordered[:-1], True]
+    edges = np.arange(len(y) + 1, dtype=np.int32)
+    if starts_run.all():
+        return order, edges[:-1], edges[1:]
+    edges = edges[starts_run]
     lengths = np.diff(edges)
-    return order.astype(np.int32), edges[:-1].repeat(lengths), edges[1:].repeat(lengths)
+    return order, edges[:-1].repeat(lengths), edges[1:].repeat(lengths)
+
+
+def _sort(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The order of y, and y in it. A long y is cut into cells, which are sorted in cache."""
+    if len(y) < _LONG_ROWS:
+        order = np.argsort(y).astype(np.int32)
+        return order, y[order]
+    cells = cut_into_cells(np.ascontiguousarray(y)[None], _SORTED_PIECES)
+    order, ordered = np.argsort(cells.codes[0], kind="stable").astype(np.int32), np.empty_like(y)
+
+    def sort_cell(span: slice) -> None:
+        values = y[order[span]]
+        within = np.argsort(values)
+        order[span], ordered[span] = order[span][within], values[within]
+
+    parallel_map(sort_cell, starmap(slice, pairwise([0, *cells.sizes[0].cumsum()])))
+    return order, ordered

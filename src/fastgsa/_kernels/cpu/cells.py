@@ -175,7 +175,7 @@ def _merge(
 def _count_cuts_below(
     columns: np.ndarray, cuts: np.ndarray, sizes: np.ndarray, tally: np.ndarray, cells: np.ndarray
 ) -> None:
-    """Comparing every value with every cut, in vectors, beats a binary search while cells fit a byte."""
+    """Comparing each value with every cut, in vectors, is faster than a binary search."""
     partitions = cuts.shape[1] + 1
     edges = np.empty(partitions + _CUTS_PER_PASS, cuts.dtype)
     for feature in range(len(columns)):

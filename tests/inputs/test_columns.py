@@ -1,0 +1,83 @@
+from datetime import date
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import torch
+from numpy.testing import assert_array_equal
+
+from fastgsa._inputs.columns import kernel_numbers, read_column
+
+TEXT = ["b", None, "a", "b"]
+GAPPY = [3, None, 1, 3]
+DATES = [date(2020, 1, 3), None, date(2020, 1, 1), date(2020, 1, 3)]
+LARGE = [2**60 + 2, None, 2**60, 2**60 + 2]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        TEXT,
+        ["b", np.nan, "a", "b"],
+        np.array(TEXT)[:, None],
+        np.ma.masked_equal(np.array(["b", "?", "a", "b"]), "?"),
+        *(pd.Series(TEXT, dtype=dtype) for dtype in (object, "string", "category")),
+        pd.DataFrame({"y": TEXT}),
+        *(pl.Series(TEXT, dtype=dtype) for dtype in (pl.String, pl.Categorical)),
+    ],
+)
+def test_text_becomes_codes(data):
+    codes, levels = read_column("y", data)
+    assert codes.tolist() == [1, -1, 0, 1]
+    assert levels.tolist() == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        GAPPY,
+        [Decimal(3), None, Decimal(1), Decimal(3)],
+        np.ma.masked_equal([3, 0, 1, 3], 0),
+        torch.tensor([3, torch.nan, 1, 3]),
+        np.array(DATES, "M8[D]"),
+        *(
+            pd.Series(GAPPY, dtype=t)
+            for t in ("Int8", "Float32", "int64[pyarrow]", "Sparse[float]")
+        ),
+        pd.Series([True, None, False, True], dtype="boolean"),
+        pd.Series(LARGE, dtype="Int64"),
+        pd.to_datetime(DATES, utc=True),
+        *map(pl.Series, (GAPPY, DATES, LARGE, [True, None, False, True])),
+    ],
+)
+def test_numbers_keep_their_order_and_gaps(data):
+    column = read_column("y", data)
+    assert column.levels is None
+    assert column.missing.tolist() == [False, True, False, False]
+    assert column.values[0] == column.values[3] > column.values[2]
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ("?", "u1"),
+        ("i1", "f4"),
+        ("f2", "f4"),
+        (">f4", "f4"),
+        ("u4", "f8"),
+        ("u8", "i8"),
+        ("g", "f8"),
+    ],
+)
+def test_kernel_numbers(given, expected):
+    assert_array_equal(
+        kernel_numbers(np.eye(2, dtype=given)), np.eye(2, dtype=expected), strict=True
+    )
+
+
+def test_kernel_numbers_of_tensors():
+    dtypes = {torch.bool: torch.uint8, torch.int16: torch.int64, torch.bfloat16: torch.float32}
+    for given, expected in dtypes.items():
+        assert kernel_numbers(torch.ones(2, dtype=given)).dtype == expected

@@ -1,0 +1,60 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_array_equal
+
+from fastgsa._inputs.table import read_table
+from fastgsa._inputs.target import read_data
+
+IMAGES = np.random.default_rng(0).random((9, 3, 4, 5))
+VIEWS = [IMAGES, np.asfortranarray(IMAGES), IMAGES.transpose(0, 2, 3, 1), IMAGES[::-2, ::-1]]
+
+
+def contents(table, width=7):
+    blocks = table.blocks(width)
+    return table.assemble(blocks, [block.read().astype(float) for block in blocks])
+
+
+@pytest.mark.parametrize("X", [*VIEWS, IMAGES[:, :, 1:3, ::2]])
+def test_blocks_cover_any_layout(X):
+    table = read_table("X", X)
+    assert_array_equal(contents(table), X)
+    assert_array_equal(contents(table.take(np.array([4, 1, 2])).take(np.array([2, 0]))), X[[2, 4]])
+
+
+@pytest.mark.parametrize("X", [*VIEWS[:3], pd.DataFrame(IMAGES.reshape(9, -1))])
+def test_blocks_are_views(X):
+    assert all(np.shares_memory(block.read(), X) for block in read_table("X", X).blocks(7))
+
+
+def test_rare_levels_share_a_code():
+    text = ["b"] * 10 + ["a"] * 9 + ["c"] * 10 + ["d", None]
+    assert contents(read_table("X", text)).ravel().tolist() == [0] * 10 + [2] * 9 + [1] * 10 + [
+        2,
+        -1,
+    ]
+
+
+def test_rows_of_text_and_numbers_keep_their_types():
+    records = np.array([("a", 1.5), ("b", 2.5)], [("kind", "U1"), ("size", float)])
+    for X in ([["a", 1.5], ["b", 2.5]], records):
+        assert [block.categorical for block in read_table("X", X).blocks(9)] == [True, False]
+
+
+def test_names():
+    assert read_table("X", pd.DataFrame(np.eye(3), columns=["a", "a", 7])).names == ("a", "a", "7")
+    assert read_table("X", pl.Series("age", [1, 2])).names == ("age",)
+    assert read_table("X", pd.Series([1, 2])).names is None
+
+
+def test_finite_data_names_the_column_or_drops_its_rows():
+    X = pd.DataFrame({"a": [1.0, 2, 3, 4], "b": [1, np.nan, 3, 4], "c": ["u", "v", None, "u"]})
+    options = {"family": "hsic", "classes": True, "finite": True}
+    with pytest.raises(ValueError, match=r"column 'b' and 1 more\) has missing values in 2 of 4"):
+        read_data(X, [5, 6, 7, 8], nan_policy="raise", **options)
+    table, y = read_data(X, [5, 6, 7, 8], nan_policy="omit", **options)
+    assert contents(table)[:, 0].tolist() == [1, 4]
+    assert y.tolist() == [0, 1]
+    with pytest.raises(ValueError, match="column 'a' has infinite values"):
+        read_data(X.assign(a=np.inf), [5, 6, 7, 8], nan_policy="omit", **options)
