@@ -42,8 +42,8 @@ class BoxScore:
         corners = to_numpy(as_array("box", box)).astype(np.float32).ravel()
         if len(corners) != 4 or not (np.isfinite(corners).all() and all(corners[:2] < corners[2:])):
             raise ValueError(
-                f"box must be (left, top, right, bottom), with left < right and top < bottom; got "
-                f"{corners.tolist()}. For (x, y, width, height), pass (x, y, x + width, y + height)."
+                "box must be (left, top, right, bottom), with left < right and top < bottom; got "
+                f"{corners.tolist()}. For a corner and a size, pass (x, y, x + w, y + h)."
             )
         if corners.max() <= 1:
             raise ValueError("box lies within one pixel; give it in pixels, not as fractions.")

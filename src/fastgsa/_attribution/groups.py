@@ -48,10 +48,6 @@ class Grouping:
     def count(self) -> int:
         return math.prod(self.shape)
 
-    @property
-    def is_image(self) -> bool:
-        return len(self.axes) == 2 and len(self.sample_shape) <= 3
-
     def index_of(self, rows: slice) -> np.ndarray:
         return self.index if len(self.index) == 1 else self.index[rows]
 

@@ -10,6 +10,7 @@ from fastgsa._kernels.threads import spans
 _GRAM_TOLERANCE = 1e-13
 _BLOCK_VALUES = 1_000_000
 _ROUNDING = 1e-12
+_TIE = 1e-9
 
 
 def score_features(scores: np.ndarray) -> np.ndarray:
@@ -17,7 +18,11 @@ def score_features(scores: np.ndarray) -> np.ndarray:
 
     A pivoted Cholesky factor: its rank is about 20, so nothing of size p x p is formed.
     """
-    median = median_distance(*np.unique(scores, return_counts=True))
+    ordered = np.sort(scores)
+    # Scores that differ only by rounding are ties, so that a shift does not move the median.
+    steps = np.flatnonzero(np.diff(ordered) > _TIE * (ordered[-1] - ordered[0])) + 1
+    edges = np.concatenate([[0], steps, [len(scores)]])
+    median = median_distance(ordered[edges[:-1]], np.diff(edges))
     if median == 0:
         return np.zeros((1, len(scores)))
     # The median alone would promote a negligible group when most scores are nearly equal.
@@ -95,23 +100,38 @@ def signed_index(
     if pairs is None:
         noise = rows @ rows.T / signs.count**2
         explained = effects / math.sqrt(signs.count)  # a column's own effect is not noise
+        share = np.ones(signs.groups)
     else:
         # Between a mask and its complement, only effects of odd order differ.
         residuals = rows - signs.expand(effects)
         odd = (residuals[:, pairs[0]] - residuals[:, pairs[1]]) / 2
         noise = odd @ odd.T / (len(pairs[0]) * max(len(pairs[0]) - signs.groups, 1))
-        explained = np.zeros_like(effects)
+        explained, share = np.zeros_like(effects), _share_of_other_triples(norms)
 
     # ‖a + e‖² has the variance 4aᵀΣa + 2 tr Σ², and the estimated a overstates aᵀΣa by tr Σ².
     a, spread = effects[:-1], noise[:-1, :-1]
-    linear = (a * (spread @ a)).sum(0) - np.square((a * explained[:-1]).sum(0))
-    quadratic = np.square(spread).sum()
-    variance = np.maximum(4 * linear - 2 * quadratic, 2 * quadratic)
+    linear = share * (a * (spread @ a)).sum(0) - np.square((a * explained[:-1]).sum(0))
+    quadratic = share**2 * np.square(spread).sum()
+    variance = np.maximum(4 * linear - 2 * quadratic, quadratic)
     covariance = effects[-1]
-    covariance_noise = np.maximum(noise[-1, -1] - explained[-1] ** 2, _ROUNDING**2)
+    covariance_noise = np.maximum(share * noise[-1, -1] - explained[-1] ** 2, _ROUNDING**2)
     doubt = np.exp(-0.5 * covariance**2 / covariance_noise)  # about the variance of the sign
     variance += doubt * norms**2
 
     factor = (signs.count / (signs.count - 1)) ** 2 / 2
     direction = np.where(np.abs(covariance) > _ROUNDING, np.sign(covariance), 0)
     return direction * norms * factor, norms * factor, np.sqrt(variance) * factor
+
+
+def _share_of_other_triples(strengths: np.ndarray) -> np.ndarray:
+    """For each group, how much of the odd residual can leak into its main effect.
+
+    A triple's interaction is orthogonal to its own members, and leaks only into other groups.
+    Triples are taken to be as strong as the product of their members. That rule is rough, and the
+    bandwidth has noise of its own: discounting only two thirds matches the spread over seeds.
+    """
+    h = strengths / (strengths.max() or 1)
+    others, other_squares = h.sum() - h, (h * h).sum() - h * h
+    with_group = h * (others**2 - other_squares) / 2
+    own = np.clip(3 * with_group / max(with_group.sum(), _ROUNDING), 0, 1)
+    return 1 - own * 2 / 3

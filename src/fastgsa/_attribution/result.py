@@ -81,13 +81,14 @@ class Attribution:
             return self.grouping.spread(self.values[rows], rows)
         return self.pixels[rows].reshape(-1, *self.grouping.index.shape[1:])
 
-    def interactions(self, kind: str = "effect") -> np.ndarray:
+    def interactions(self, kind: str = "effect", *, samples: slice = slice(None)) -> np.ndarray:
         """How each pair of groups acts together, with no further forward pass.
 
         Args:
             kind: With s = 2m − 1, "effect" is the mean of s_i · s_j · (y − ȳ): positive where two
                 groups need each other, negative where either will do, and 0 for an additive
                 model. "hsic" is HSIC(i, j) − HSIC(i) − HSIC(j), which is never negative.
+            samples: Which samples; by default, all.
 
         Returns:
             (N, d, d), symmetric, with a zero diagonal. Groups are in flat order.
@@ -98,16 +99,17 @@ class Attribution:
                 f"interactions need orthogonal masks, which method={self.method!r} does not use; "
                 "call attribute with method='hsic'."
             )
-        count, groups = len(self.scores), self.grouping.count
+        chosen = self.scores[samples]
+        count, groups = len(chosen), self.grouping.count
         if count * groups**2 > MAX_INTERACTION_VALUES:
             raise ValueError(
                 f"The interactions of {groups:,} groups in {count:,} samples exceed the limit of "
-                f"{MAX_INTERACTION_VALUES:,} values. Explain fewer samples, or use fewer groups."
+                f"{MAX_INTERACTION_VALUES:,} values. Pass a slice as samples, or use fewer groups."
             )
         signs = MaskSigns(self.masks)
         measure = signs.pair_means if kind == "effect" else signs.hsic_interactions
         pairs = np.zeros((count, groups, groups))
-        for row, scores in enumerate(self.scores - self.scores[:, :1]):
+        for row, scores in enumerate(chosen - chosen[:, :1]):
             if scores.any():
                 pairs[row] = measure(scores - scores.mean())
         return pairs

@@ -11,7 +11,7 @@ import torch
 from torch import nn
 
 from fastgsa._blackbox.callers import ModuleCaller
-from fastgsa._blackbox.folding import Pairs, finding_pairs, folded, is_norm
+from fastgsa._blackbox.folding import Pairs, finding_pairs, folded, is_norm, users_hooks
 from fastgsa._blackbox.hooks import can_watch
 from fastgsa._blackbox.runner import Runner
 
@@ -93,7 +93,7 @@ class FasterCopy:
     ) -> np.ndarray | None:
         if dtype == torch.float32 and not self._pairs:
             return None
-        # Whatever goes wrong, the original runs next, and raises it again if it is no fault of ours.
+        # The original runs next, and raises the error again unless the copy was to blame.
         with suppress(Exception):
             self._copy = self._copy or _stand_in(self._original, self._pairs or [], dtype)
             try:
@@ -131,6 +131,9 @@ def _stand_in(runner: Runner, pairs: Pairs, dtype: torch.dtype) -> Runner:
         memo[id(tensor)] = tensor
         if tensor.is_floating_point() and tensor.dtype != dtype:
             memo[id(tensor)] = tensor.detach().to(dtype)
+    for part in module.modules():
+        for hooks in (part._forward_hooks, part._forward_pre_hooks):
+            memo[id(hooks)] = users_hooks(hooks)
     for layer, norm in pairs:
         twin = copy.deepcopy(layer, memo)
         weight, bias = folded(layer, norm, channels_last)

@@ -1,7 +1,8 @@
 """Folding each BatchNorm into the layer before it."""
 
+import threading
 import weakref
-from collections import Counter
+from collections import Counter, OrderedDict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, TypeAlias
@@ -27,7 +28,17 @@ def _is_layer(module: nn.Module) -> bool:
 
 
 def _is_plain(module: nn.Module) -> bool:
-    return not (module._forward_hooks or module._forward_pre_hooks or "forward" in vars(module))
+    hooked = users_hooks(module._forward_hooks) or users_hooks(module._forward_pre_hooks)
+    return not hooked and "forward" not in vars(module)
+
+
+def users_hooks(hooks: dict[int, Any]) -> OrderedDict[int, Any]:
+    """`hooks`, without those that this library has put there for a moment, in any thread."""
+
+    def is_ours(hook: Any) -> bool:
+        return str(getattr(getattr(hook, "func", hook), "__module__", "")).startswith("fastgsa.")
+
+    return OrderedDict((key, hook) for key, hook in list(hooks.items()) if not is_ours(hook))
 
 
 @contextmanager
@@ -39,13 +50,18 @@ def finding_pairs(model: nn.Module) -> Iterator[Pairs]:
     """
     made: dict[int, tuple[nn.Module, Any, int]] = {}
     calls: Counter[Any] = Counter()
+    thread = threading.get_ident()
 
     def after_layer(layer: nn.Module, inputs: Any, output: Tensor) -> None:
+        if threading.get_ident() != thread:
+            return
         calls[layer] += 1
         if output.ndim == layer.weight.ndim and not output.is_inference():  # channels on axis 1
             made[id(output)] = layer, weakref.ref(output), output._version
 
     def before_norm(norm: nn.Module, inputs: Any) -> None:
+        if threading.get_ident() != thread:
+            return
         calls[norm] += 1
         if inputs and id(inputs[0]) in made:
             layer, output, version = made[id(inputs[0])]

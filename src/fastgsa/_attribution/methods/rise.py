@@ -36,20 +36,27 @@ def estimate(design: Design, scores: np.ndarray, active: np.ndarray, space: Spac
     count = len(design.masks)
     edges = np.arange(min(_FOLDS, count) + 1) * count // min(_FOLDS, count)
     folds = list(map(slice, edges[:-1], edges[1:]))
+    weights = np.vstack([scores, np.ones(count)])
     if design.plane is None:
         pixels = None
-        sums = np.stack([scores[:, fold] @ (design.masks[fold] - 0.5) for fold in folds])
-        values = sums.sum(0) / np.maximum(design.masks.sum(0), 1)
+        sums = np.stack([weights[:, fold] @ (design.masks[fold] - 0.5) for fold in folds])
+        values = _ratio(sums.sum(0), count)
     else:
-        pixels, values, sums = _over_pixels(design, scores, folds, space.device)
-    stderr = sums.std(0, ddof=1) * np.sqrt(len(folds)) / (count / 2)
+        pixels, values, sums = _over_pixels(design, weights, folds, space.device)
+    influence = sums[:, :-1] - values * sums[:, -1:]  # (folds, n, d)
+    stderr = influence.std(0, ddof=1) * np.sqrt(len(folds)) / (count / 2)
     return Estimate(values, np.abs(values), stderr * (not design.complete), pixels)
 
 
+def _ratio(sums: np.ndarray, count: int) -> np.ndarray:
+    """Σ y·m / Σ m, from Σ y·(m − ½) for each sample's centred y and, last, Σ (m − ½)."""
+    return sums[:-1] / np.maximum(sums[-1] + count / 2, 1)
+
+
 def _over_pixels(
-    design: Design, scores: np.ndarray, folds: list[slice], device: torch.device
+    design: Design, weights: np.ndarray, folds: list[slice], device: torch.device
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Σ y·m / Σ m for each pixel, its mean in each cell, and each fold's Σ y·(m − ½) by cell."""
+    """Σ y·m / Σ m for each pixel, its mean in each cell, and each fold's sums by cell."""
     assert design.plane is not None
     height, width, rows, columns, _ = design.plane
     cell = regular_grid((rows, columns), (height, width), (0, 1)).index.ravel()
@@ -61,15 +68,15 @@ def _over_pixels(
     masks = torch.as_tensor(design.masks.reshape(-1, rows, columns), device=device)
     shifts = torch.as_tensor(design.shifts, device=device)
     half = torch.full((1, 1, height, width, 1), 0.5, dtype=torch.float64, device=device)
-    weights = torch.as_tensor(np.vstack([scores, np.ones(len(masks))]), device=device)
+    factors = torch.as_tensor(weights, device=device)
     totals, by_fold = np.zeros((len(weights), height * width)), []
     for fold in folds:
-        sums = weights.new_zeros(totals.shape)
+        sums = factors.new_zeros(totals.shape)
         for span in spans(fold.stop - fold.start, max(1, _ENLARGED_VALUES // (height * width))):
             start, stop = fold.start + span.start, fold.start + span.stop
             centred = blend_bilinear(half, -half, masks, shifts, start, stop)  # m − ½
-            sums.addmm_(weights[:, start:stop], centred.flatten(1))
+            sums.addmm_(factors[:, start:stop], centred.flatten(1))
         totals += (fold_sums := to_numpy(sums))
-        by_fold.append(cell_means(fold_sums[:-1]))
-    maps = totals[:-1] / np.maximum(totals[-1] + len(masks) / 2, 1)
+        by_fold.append(cell_means(fold_sums))
+    maps = _ratio(totals, len(masks))
     return maps.reshape(-1, height, width), cell_means(maps), np.stack(by_fold)

@@ -7,6 +7,7 @@ from fastgsa._attribution.designs import Design, Estimate, Space, budget
 
 _DEFAULT_POINTS = 32
 _FEWEST_POINTS = 4
+_TINY = np.finfo(float).tiny
 
 
 def design(space: Space, n_samples: int | None, rng: np.random.Generator) -> Design:
@@ -26,13 +27,18 @@ def estimate(design: Design, scores: np.ndarray, active: np.ndarray, space: Spac
     d = space.groups
     masks = design.masks.reshape(-1, d + 1, d)
     steps = masks[:, 1:].diagonal(axis1=1, axis2=2).astype(float) - masks[:, 0]  # (points, d)
-    scores = scores.reshape(len(scores), -1, d + 1)
+    scale = np.maximum(np.abs(scores).max(1, keepdims=True), _TINY)  # or squares could underflow
+    scores = (scores / scale).reshape(len(scores), -1, d + 1)
     changes = scores[..., 1:] - scores[..., :1]  # (n, points, d)
     points = len(masks)
     # A point's d + 1 scores are nearly one observation, hence Bessel's factor over points.
     squares = (scores**2).mean(2, keepdims=True) * points / (points - 1)
-    variance = np.maximum(squares.mean(1), np.finfo(float).tiny)
+    variance = np.maximum(squares.mean(1), _TINY)
     total = (changes**2).mean(1) / 2 / variance
     influence = (changes**2 / 2 - total[:, None] * squares) / variance[:, None]
-    signs = np.where((changes * steps).sum(1) < 0, -1, 1)
-    return Estimate(signs * total, total, influence.std(1, ddof=1) / np.sqrt(points))
+    slopes = changes * steps
+    slope = slopes.sum(1)
+    # About the variance of the slope's sign.
+    doubt = np.exp(-0.5 * slope**2 / np.maximum(points * slopes.var(1), _TINY))
+    stderr = np.sqrt(influence.var(1, ddof=1) / points + doubt * total**2)
+    return Estimate(np.where(slope < 0, -total, total), total, stderr)

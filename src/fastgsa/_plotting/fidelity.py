@@ -1,0 +1,51 @@
+"""Deletion and insertion curves."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from fastgsa._evaluation.fidelity import FidelityCurves
+from fastgsa._plotting.canvas import ACCENT, MAIN, canvas, literal
+
+
+def fidelity(
+    results: FidelityCurves | Sequence[FidelityCurves] | Mapping[Any, FidelityCurves],
+    *,
+    ax: Axes | None = None,
+) -> Figure:
+    """Each result's curve, averaged over its samples, with its area in the legend.
+
+    Args:
+        results: What `deletion` or `insertion` returns, or a list or dict of such results. The
+            keys of a dict become labels.
+        ax: The axes to draw on.
+
+    Example:
+        >>> import numpy as np, fastgsa as gsa
+        >>> rows = np.array([[3.0, 1.0]])
+        >>> figure = fidelity(gsa.deletion(lambda x: x.sum(1), rows, rows))
+        >>> figure.axes[0].get_legend().get_texts()[0].get_text()
+        'deletion (area 1.5)'
+    """
+    if isinstance(results, Mapping):
+        labelled = list(results.items())
+    else:
+        labelled = [(None, r) for r in (results if isinstance(results, Sequence) else [results])]
+    if not labelled or not all(isinstance(result, FidelityCurves) for _, result in labelled):
+        raise TypeError("results must come from deletion or insertion: one, or a list or dict.")
+    figure, ax = canvas(ax)
+    colours = [MAIN, ACCENT] if len(labelled) <= 2 else [f"C{i}" for i in range(len(labelled))]
+    lines, labels = [], []
+    for (name, result), colour in zip(labelled, colours, strict=False):
+        curve = result.curves.mean(0)
+        lines += ax.plot(result.fractions, curve, color=colour)
+        if len(labelled) <= 2:
+            ax.fill_between(result.fractions, curve, color=colour, alpha=0.12, linewidth=0)
+        labels.append(f"{result.metric if name is None else name} (area {result.auc.mean():.3g})")
+    verbs = {"deletion": "removed", "insertion": "inserted"}
+    moved = " or ".join(dict.fromkeys(verbs[result.metric] for _, result in labelled))
+    ax.set(xlabel=f"share of the input {moved}", ylabel="score", xlim=(0, 1))
+    ax.legend(lines, map(literal, labels), frameon=False)
+    return figure

@@ -1,0 +1,173 @@
+"""Baselines, and the kinds of data: bytes, frames and token ids."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import torch
+from scipy.ndimage import gaussian_filter
+from sklearn.linear_model import LogisticRegression
+from torch import nn
+
+import fastgsa as gsa
+from tests.attribution.games import METHODS, images
+
+
+def replaced(inputs, baseline):
+    """What the model is shown for each sample once everything is masked."""
+    seen = []
+
+    def model(x):
+        seen.append(x)
+        return np.zeros(len(x))
+
+    gsa.attribute(model, inputs, method="occlusion", grid=1, baseline=baseline)
+    return seen[-1][1::2]
+
+
+X = images(2, 3, 45, 90).double().numpy()
+
+
+@pytest.mark.parametrize(
+    ("baseline", "expected"),
+    [
+        (None, 0),
+        (-1.5, -1.5),
+        (torch.tensor(2), 2),
+        (np.arange(3).reshape(3, 1, 1), np.arange(3).reshape(3, 1, 1)),
+        (torch.tensor(X[0], requires_grad=True), X[0]),
+        (X[::-1], X[::-1]),
+        ("mean", X.mean((2, 3), keepdims=True)),
+        ("blur", gaussian_filter(X, np.array([0, 0, 45, 90]) * 10 / 224, truncate=8)),
+    ],
+)
+def test_baselines(baseline, expected):
+    np.testing.assert_allclose(replaced(X, baseline), np.broadcast_to(expected, X.shape), atol=1e-8)
+
+
+@pytest.mark.parametrize("baseline", ["mean", "blur"])
+def test_channels_last_are_not_mixed(baseline):
+    last = replaced(np.moveaxis(X, 1, 3), baseline)
+    np.testing.assert_allclose(np.moveaxis(last, 3, 1), replaced(X, baseline), atol=1e-12)
+
+
+@pytest.mark.parametrize("baseline", ["grey", np.nan, np.zeros(3), np.zeros((5, 3, 1, 1)), ["a"]])
+def test_bad_baselines_are_refused(baseline):
+    with pytest.raises((TypeError, ValueError), match="baseline"):
+        replaced(X, baseline)
+
+
+def test_a_function_of_bytes_gets_bytes():
+    picture = np.arange(48, dtype=np.uint8).reshape(1, 3, 4, 4) ** 2
+    shown = replaced(picture, "mean")
+    assert shown.dtype == np.uint8
+    np.testing.assert_array_equal(shown[0, :, 0, 0], picture.mean((2, 3)).round()[0])
+    with pytest.raises(ValueError, match="baseline holds values that inputs of"):
+        replaced(picture, -1)
+
+
+def test_a_fractional_baseline_is_not_truncated_for_counts():
+    assert (replaced(np.ones((1, 1, 2, 2), int), 0.5) == 0.5).all()
+
+
+def read_only(x):
+    x = x.copy()
+    x.flags.writeable = False
+    return x
+
+
+@pytest.mark.parametrize("method", ["hsic", "sobol"])
+@pytest.mark.parametrize(
+    "stored",
+    [
+        lambda x: x.astype(np.int16),
+        lambda x: x.astype(">f4"),
+        lambda x: np.asfortranarray(x),
+        lambda x: np.repeat(x, 2, 1)[:, ::2],
+        lambda x: x.tolist(),
+        lambda x: torch.tensor(x).bfloat16(),
+        lambda x: torch.tensor(x).byte(),
+        lambda x: torch.tensor(x, requires_grad=True),
+        lambda x: torch.utils.data.TensorDataset(torch.tensor(x), torch.zeros(2)),
+        lambda x: pd.DataFrame(x),
+        read_only,
+    ],
+)
+def test_storage_changes_nothing(stored, method):
+    torch.manual_seed(0)
+    model = nn.Sequential(nn.Linear(12, 5), nn.Tanh(), nn.Linear(5, 2))
+    x = np.arange(24.0).reshape(2, 12) % 5
+    expected = gsa.attribute(model, x, method=method, rng=0)
+    result = gsa.attribute(model, stored(x), method=method, rng=0)
+    np.testing.assert_array_equal(result.values, expected.values)
+
+
+def test_missing_values_reach_a_model_that_takes_them_but_are_never_blended():
+    row, model = np.array([[1, np.nan, 2]]), lambda x: np.isnan(x).sum(1)
+    assert gsa.attribute(model, row, method="occlusion").values.tolist() == [[0, 1, 0]]
+    with pytest.raises(ValueError, match="inputs holds NaN"):
+        gsa.attribute(model, row, method="sobol")
+
+
+def test_a_scikit_learn_classifier_on_a_frame_with_a_series_as_baseline():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)), columns=list("abc"))
+    model = LogisticRegression().fit(table, table.b > 0)
+    shuffled = table.median()[["c", "a", "b"]]
+    options = {"method": "kernel_shap", "baseline": shuffled}
+    result = gsa.attribute(model.decision_function, table[:4], **options)
+    np.testing.assert_allclose(result.values, (table[:4] - table.median()) * model.coef_)
+    assert result.names == ("a", "b", "c")
+    assert gsa.attribute(model.predict_proba, table[:4], 1).magnitude.argmax(1).tolist() == [1] * 4
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("library", [pd, pl])
+def test_text_columns_take_their_baseline_from_a_row(library, method):
+    table = library.DataFrame({"size": [3, 4], "kind": ["cat", "dog"], "mass": [1.5, 2.5]})
+
+    def model(frame):
+        assert set(frame["kind"]) <= {"cat", "dog", "ant"}
+        return np.asarray(frame["kind"] == "ant") * -1.0
+
+    typical = {"kind": "ant", "size": 1, "mass": 0.5}
+    result = gsa.attribute(model, table, method=method, baseline=typical, rng=0)
+    assert result.values.argmax(1).tolist() == [1, 1]
+    with pytest.raises(ValueError, match="baseline must be a data frame"):
+        gsa.attribute(model, table, method=method)
+    with pytest.raises(ValueError, match="baseline lacks the column 'mass'"):
+        gsa.attribute(model, table, baseline={"kind": "ant", "size": 1})
+
+
+def test_a_row_mean_is_refused_for_a_frame():
+    with pytest.raises(ValueError, match="would mix the columns"):
+        gsa.attribute(lambda frame: frame["a"], pd.DataFrame({"a": [1.0]}), baseline="mean")
+
+
+class BagOfWords(nn.Module):
+    """Word 7 is good, word 8 is bad, and every other word is neutral."""
+
+    def __init__(self):
+        super().__init__()
+        self.words = nn.Embedding.from_pretrained((torch.eye(10)[7] - torch.eye(10)[8])[:, None])
+
+    def forward(self, ids, attention_mask):
+        return {"logits": (self.words(ids)[..., 0] * attention_mask).sum(1)}
+
+
+IDS = torch.tensor([[2, 7, 3, 8, 4, 5], [8, 2, 2, 7, 7, 7]])
+ATTENTION = {"attention_mask": torch.tensor([[1, 1, 1, 1, 1, 1], [1, 1, 1, 1, 0, 0]])}
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("ids", [IDS, IDS.int(), IDS.numpy()], ids=["long", "int", "numpy"])
+def test_token_ids_with_a_mask_token_and_side_inputs(method, ids):
+    options = {"method": method, "baseline": 1, "forward_kwargs": ATTENTION, "batch_size": 50}
+    values = gsa.attribute(BagOfWords(), ids, rng=0, **options).values
+    signs = np.sign(values.round(9))
+    assert signs.tolist() == [[0, 1, 0, -1, 0, 0], [-1, 0, 0, 1, 0, 0]]
+
+
+@pytest.mark.parametrize("baseline", [None, 0.5, "mean", "blur"])
+def test_token_ids_need_a_token_as_baseline(baseline):
+    with pytest.raises(ValueError, match="baseline must be a token id"):
+        gsa.attribute(BagOfWords(), IDS, baseline=baseline, forward_kwargs=ATTENTION)

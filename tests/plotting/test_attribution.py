@@ -1,0 +1,86 @@
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.colors import to_rgb
+
+import fastgsa as gsa
+from fastgsa._plotting.attribution import LOWERS, RAISES, interactions
+from fastgsa._plotting.fidelity import fidelity
+from fastgsa._plotting.tokens import tokens
+from tests.attribution.games import play
+
+IMAGE = np.random.default_rng(0).uniform(1, 2, (1, 3, 14, 21))
+
+
+def test_the_overlay_is_signed_and_lies_on_the_image():
+    result = gsa.attribute(lambda x: x[:, 0, 0, 20] - x[:, 0, 13, 0], IMAGE, rng=0)
+    _, ax = plt.subplots()
+    assert result.plot(ax=ax) is ax.figure
+    picture, overlay = (image.get_array() for image in ax.images)
+    np.testing.assert_allclose(picture, IMAGE[0].mean(0))
+    np.testing.assert_allclose(overlay[0, 20, :3], to_rgb(RAISES))
+    np.testing.assert_allclose(overlay[13, 0, :3], to_rgb(LOWERS))
+    assert overlay[7, 10, 3] < 0.01 < 0.3 < overlay[0, 20, 3]
+
+
+def test_a_picture_of_any_size_may_lie_under_the_map():
+    figure = gsa.attribute(lambda x: x[:, 0, 0, 0], IMAGE).plot(image=np.ones((3, 140, 210)))
+    picture, overlay = figure.axes[0].images
+    assert picture.get_array().shape == (140, 210, 3)
+    assert list(picture.get_extent()) == list(overlay.get_extent())
+
+
+def test_the_strongest_pair_joins_its_cells():
+    result = gsa.attribute(lambda x: x[:, 0, 0, 20] * x[:, 0, 13, 0], IMAGE, rng=0)
+    (line,) = interactions(result, top=1).axes[0].lines
+    assert line.get_xydata().tolist() == [[19, 0.5], [1, 12.5]]
+    additive = gsa.attribute(lambda x: x.sum((1, 2, 3)), IMAGE, rng=0)
+    assert not interactions(additive).axes[0].lines
+
+
+def test_a_time_series_is_drawn_over_its_shading():
+    series = np.arange(80.0).reshape(1, 2, 40)
+    ax = gsa.attribute(lambda x: x[:, 0, 25], series, grid=(4,)).plot().axes[0]
+    assert [line.get_ydata()[0] for line in ax.lines] == [0, 40]
+    np.testing.assert_allclose(ax.images[0].get_array()[0, 25, :3], to_rgb(RAISES))
+
+
+def test_names_show_as_typed():
+    table = pd.DataFrame({r"$\frac": [1.0], "<b>$x$": [2.0]})
+    result = gsa.attribute(lambda frame: frame.prod(axis=1) + frame.iloc[:, 0], table)
+    curves = gsa.deletion(lambda frame: frame.sum(axis=1), table, result)
+    for figure in (result.plot(), interactions(result), fidelity({r"_$\frac$": curves})):
+        figure.canvas.draw()
+    labels = [label.get_text() for label in result.plot().axes[0].get_yticklabels()]
+    assert labels == [r"\$\frac", r"<b>\$x\$"]
+    assert figure.axes[0].get_legend().get_texts()[0].get_text().startswith(r"_\$\frac\$")
+    html = tokens(result, table.columns)._repr_html_()
+    assert "&lt;b&gt;$x$" in html
+    assert "<b>" not in html
+
+
+def test_tokens_take_their_groups_colour():
+    result = play(lambda m: m[:, 0] - m[:, 2], 4, groups=[0, 0, 1, 2])
+    coloured = tokens(result, ["un", "##bad", "mess", "."])
+    assert repr(coloured) == "un(+++) ##bad(+++) mess(---) ."
+    assert (coloured.html.count(f"{RAISES}cc"), coloured.html.count(f"{LOWERS}cc")) == (2, 1)
+    assert repr(tokens(result, ["unbad", "mess", "."])) == "unbad(+++) mess(---) ."
+
+
+def test_curves_are_drawn_with_their_areas():
+    rows = np.array([[3.0, 1.0]])
+    results = [metric(lambda x: x.sum(1), rows, rows) for metric in (gsa.deletion, gsa.insertion)]
+    ax = fidelity(results).axes[0]
+    assert [line.get_ydata().tolist() for line in ax.lines] == [[4, 1, 0], [0, 3, 4]]
+    assert ax.get_legend().get_texts()[1].get_text() == "insertion (area 2.5)"
+
+
+def test_bad_arguments_are_refused():
+    result = play(lambda m: m[:, 0], 4)
+    with pytest.raises(ValueError, match="sample must be at most 0"):
+        result.plot(1)
+    with pytest.raises(ValueError, match="names has 2 entries"):
+        result.plot(names="ab")
+    with pytest.raises(ValueError, match="tokens has 2 entries"):
+        tokens(result, "ab")
