@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastgsa._kernels.median_distance import median_distance
+from fastgsa._kernels.median_distance import median_distance, median_distances
+from fastgsa._kernels.runs import merge_runs
 from tests.kernels.references import median_distance as reference
 
 COLUMNS = {
@@ -31,3 +32,9 @@ def test_any_column(values):
     column = np.array(values, float)
     found = median_distance(*np.unique(column, return_counts=True))
     assert found == reference.median_distance(column)
+
+
+def test_several_columns_at_once():
+    columns = np.array([draw(np.random.default_rng(0), 60) for draw in COLUMNS.values()])
+    found = median_distances(merge_runs(np.sort(columns), None)[0])
+    assert found.tolist() == [reference.median_distance(column) for column in columns]

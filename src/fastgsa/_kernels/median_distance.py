@@ -1,18 +1,21 @@
 """The median of the non-zero distances between the values of a column."""
 
-from fastgsa._kernels.arrays import Array
+import numpy as np
+
+from fastgsa._kernels.arrays import Array, like, to_numpy
 from fastgsa._kernels.dispatch import dispatch
+from fastgsa._kernels.runs import Runs
+
+
+def median_distances(runs: Runs) -> np.ndarray:
+    """Each column's exact median of |a − b| over all pairs of unequal rows, or 0 if it has none.
+
+    Takes about a dozen O(n) passes, and never lists the pairs.
+    """
+    return to_numpy(dispatch("median_distance.median_distances", *runs))
 
 
 def median_distance(distinct: Array, counts: Array) -> float:
-    """The exact median of |a − b| over all pairs of unequal rows, or 0 if there are none.
-
-    Takes about a dozen O(n) passes, and never lists the pairs.
-
-    Args:
-        distinct: (values,) float64, finite and strictly increasing, as `unique` returns them.
-        counts: (values,) int64, the number of rows that hold each.
-    """
-    if len(distinct) < 2:
-        return 0.0
-    return float(dispatch("median_distance.median_distance", distinct, counts)[0])
+    """The same for one column's float64 values and their counts, as `unique` returns them."""
+    bounds = like(np.array([0, len(distinct)]), distinct)
+    return float(median_distances(Runs(distinct, counts, bounds))[0])

@@ -10,19 +10,36 @@ from fastgsa._kernels.cpu._jit import jit
 _PATIENCE = 16
 
 
-def median_distance(distinct: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    rows_up_to = counts.cumsum()
-    reach = np.empty((2, len(distinct)), np.int64)
-    return np.array([_select(distinct, counts, rows_up_to, reach)])
+def median_distances(values: np.ndarray, counts: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    medians, longest = np.zeros(len(bounds) - 1), (bounds[1:] - bounds[:-1]).max()
+    up_to, reach = np.empty(longest, np.int64), np.empty((2, longest), np.int64)
+    _select_each(values, counts, bounds, up_to, reach, medians)
+    return medians
+
+
+@jit()
+def _select_each(
+    values: np.ndarray,
+    counts: np.ndarray,
+    bounds: np.ndarray,
+    up_to: np.ndarray,
+    reach: np.ndarray,
+    medians: np.ndarray,
+) -> None:
+    for column in range(len(medians)):
+        first, stop = bounds[column], bounds[column + 1]
+        if stop - first > 1:
+            medians[column] = _select(values[first:stop], counts[first:stop], up_to, reach)
 
 
 @jit()
 def _select(values: np.ndarray, counts: np.ndarray, up_to: np.ndarray, reach: np.ndarray) -> float:
     size = len(values)
-    pairs = 0
+    up_to[0], pairs = counts[0], 0
     low, high = math.inf, values[-1] - values[0]  # two distances that enclose the median
     for i in range(size - 1):
-        pairs += counts[i] * (up_to[-1] - up_to[i])
+        up_to[i + 1] = up_to[i] + counts[i + 1]
+        pairs += up_to[i] * counts[i + 1]
         low = min(low, values[i + 1] - values[i])
         reach[0, i] = i
     rank = (pairs + 1) // 2

@@ -1,0 +1,116 @@
+"""Scoring the columns of a table against one target, block by block."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from fastgsa._dependence.hsic.options import Options
+from fastgsa._dependence.hsic.pvalues import default_pvalues, permutation_pvalues
+from fastgsa._dependence.hsic.scalar_null import scalar_sampler, shuffled_traces
+from fastgsa._dependence.hsic.scalars import LEVEL_BANDWIDTH, Scalars, pair_traces, read_scalars
+from fastgsa._dependence.hsic.statistic import Traces, estimate
+from fastgsa._dependence.permutations import Shuffles
+from fastgsa._inputs.table import Block, Table
+from fastgsa._kernels.arrays import Array, like, on_gpu, to_numpy
+from fastgsa._kernels.cells import as_columns
+from fastgsa._kernels.grid_moments import Places, locate
+from fastgsa._kernels.partition_counts import cell_counts
+from fastgsa._kernels.threads import parallel_map, spans
+from fastgsa._progress import progress_bar
+
+_VALUES_PER_PASS = 1 << 15  # what the kernels get at a time: few calls, and in cache
+_COLUMNS_PER_PASS = 256
+_VALUES_PER_READ = 1 << 22
+_COLUMNS_PER_READ = 64  # a cache line of each row
+_LEAST_BLOCKS = 8
+_NULL_VALUES = 1 << 20  # how many are held at once
+_BYTE_VALUES = np.arange(256.0)
+
+
+def score_features(
+    table: Table, y: np.ndarray, options: Options, progress: bool | None
+) -> np.ndarray:
+    """(4, *shape): each feature's value, raw value, floor and p-value."""
+    shuffles = options.plan(table.rows)
+    step = max(1, min(_VALUES_PER_PASS // table.rows, _COLUMNS_PER_PASS))
+    read = min(_VALUES_PER_READ // table.rows, _COLUMNS_PER_READ, table.size // _LEAST_BLOCKS)
+    width = min(max(step, read), _NULL_VALUES // max(options.permutations, 1))
+    blocks = table.blocks(-(-table.size // -(-table.size // width)))  # of about equal width
+    total, unit = table.size * max(options.permutations, 1), "shuffle" if shuffles else "feature"
+    with progress_bar(progress, total, "HSIC", unit) as advance:
+        scorer = _Scorer(table, y, options, advance)
+        if shuffles:  # these are the parallel tasks, which keeps each one short
+            results = [scorer.permuted(block, shuffles) for block in blocks]
+        else:
+            results = parallel_map(partial(scorer.analytic, step=step), blocks)
+    return table.assemble(blocks, results)
+
+
+class _Scorer:
+    """The target, read once, and the ways to score a block of features against it."""
+
+    def __init__(
+        self, table: Table, y: np.ndarray, options: Options, advance: Callable[[int], object]
+    ) -> None:
+        self.table, self.options, self.advance = table, options, advance
+        self.y, self.at_y = read_scalars(lambda _: "y", y[None], options.rule_y)
+        self.codes = None  # each row's rank among y's values, where those are few
+        if len(_BYTE_VALUES) * len(self.y.runs.values) <= len(y):
+            self.codes = np.searchsorted(np.unique(y), y).astype(np.int32)[None]
+
+    def analytic(self, block: Block, step: int) -> np.ndarray:
+        columns = as_columns(block.read())
+        if self.codes is not None and columns.itemsize == 1:
+            return self._results(*self._from_counts(columns, self.codes, block))
+        results = []
+        for span in spans(len(columns), len(columns) if on_gpu(columns) else step):
+            x, at_x, at_y = self._read(columns[span], block, span.start)
+            results.append(self._results(x, pair_traces(x.factors, self.y.factors, at_x, at_y)))
+        return np.hstack(results)
+
+    def permuted(self, block: Block, shuffles: list[Shuffles]) -> np.ndarray:
+        x, at_x, at_y = self._read(as_columns(block.read()), block, 0)
+
+        def null_traces(batch: Shuffles) -> np.ndarray:
+            orders, columns = batch.draw(), range(len(block.features))
+            null = [shuffled_traces(x, column, self.y, at_x, at_y, orders) for column in columns]
+            self.advance(batch.size * len(null))
+            return np.stack(null, axis=-1)  # (2, shuffles, features)
+
+        observed = pair_traces(x.factors, self.y.factors, at_x, at_y)
+        null = Traces(*np.concatenate(parallel_map(null_traces, shuffles), axis=1))
+        sides = x.norms, self.y.norms, self.options.unbiased
+        return np.array([*estimate(observed, *sides), permutation_pvalues(observed, null, *sides)])
+
+    def _read(self, columns: Array, block: Block, first: int) -> tuple[Scalars, Places, Places]:
+        rule = LEVEL_BANDWIDTH if block.categorical else self.options.rule_x
+        x, at_x = read_scalars(partial(self._name, block.features[first:]), columns, rule)
+        return x, at_x, Places(*(like(part, columns) for part in self.at_y))
+
+    def _from_counts(
+        self, columns: Array, codes: np.ndarray, block: Block
+    ) -> tuple[Scalars, Traces]:
+        """Bytes against a target of few values: a table of counts stands in for all the rows."""
+        at_y, y_counts = self.y.distinct(0)
+        size, classes = len(_BYTE_VALUES), len(y_counts)
+        tables = to_numpy(cell_counts(columns, like(codes, columns), size, classes))[0]
+        values, name = np.tile(_BYTE_VALUES, (len(tables), 1)), partial(self._name, block.features)
+        counts = np.einsum("fvc->fv", tables).astype(np.int64)
+        x = Scalars(name, values, counts, self.table.rows, self.options.rule_x)
+        at_x = Places(*(part.repeat(classes, axis=1) for part in locate(values, x.grids)))
+        at_y = Places(*(np.tile(part, size) for part in at_y))
+        weights = tables.reshape(len(tables), -1).astype(np.float64)
+        return x, pair_traces(x.factors, self.y.factors, at_x, at_y, weights)
+
+    def _results(self, x: Scalars, observed: Traces) -> np.ndarray:
+        y, unbiased = self.y, self.options.unbiased
+        pvalues = np.full(len(observed.whole), np.nan)
+        if self.options.pvalues:
+            sampler = partial(scalar_sampler, x, y)
+            pvalues = default_pvalues(observed, x, y, unbiased, sampler, self.options.seed)
+        self.advance(len(pvalues))
+        return np.array([*estimate(observed, x.norms, y.norms, unbiased), pvalues])
+
+    def _name(self, features: np.ndarray, column: int) -> str:
+        return f"X's {self.table.label(features[column])}"

@@ -1,0 +1,31 @@
+"""The options that all HSIC functions share, checked."""
+
+from typing import Any, NamedTuple
+
+from fastgsa._dependence.hsic.bandwidths import Rule, check_bandwidth
+from fastgsa._dependence.permutations import Shuffles, plan_shuffles
+from fastgsa._inputs.options import Seed, check_count, check_flag, make_rng
+
+
+class Options(NamedTuple):
+    rule_x: Rule
+    rule_y: Rule
+    unbiased: bool = False
+    permutations: int = 0
+    seed: int = 0
+    pvalues: bool = True
+
+    def plan(self, rows: int) -> list[Shuffles]:
+        """The shuffles that were asked for, once the number of rows is known to be enough."""
+        if self.unbiased and rows < 4:
+            raise ValueError(f"unbiased=True needs at least 4 rows; X has {rows}, so leave it out.")
+        return plan_shuffles(self.permutations, rows, self.seed) if self.permutations else []
+
+
+def check_options(bandwidth: Any, unbiased: Any, permutations: Any, rng: Seed) -> Options:
+    permutations = check_count("permutations", permutations, least=0)
+    # A call that asks for nothing random gives one answer, even if its null has to be sampled.
+    seed = 0 if rng is None and not permutations else int(make_rng(rng).integers(2**63))
+    return Options(
+        *check_bandwidth(bandwidth), check_flag("unbiased", unbiased), permutations, seed
+    )

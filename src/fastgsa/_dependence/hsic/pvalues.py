@@ -1,0 +1,104 @@
+"""Which null distribution gives the p-value: the χ² mixture, an exact one, or permutations."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from fastgsa._dependence.hsic.mixture import mixture_tails, third_moment
+from fastgsa._dependence.hsic.sketch import Shape
+from fastgsa._dependence.hsic.statistic import Norms, Traces, excess, join, null_deviation
+from fastgsa._dependence.hsic.two_by_two import hypergeometric_tails
+from fastgsa._dependence.permutations import summarise_null
+
+MOST_DRAWS = 19_999
+_ENOUGH_AS_LARGE = 40  # gives the p-value to about 15%
+_FEWEST_DRAWS = 19
+# The mixture needs this many rows at which both variables are expected off their commonest value,
+_LEAST_OVERLAP = 10
+# and at most this much skewness from single coincidences.
+_MOST_LUMPINESS = 0.4
+_TIES = 1e-6  # in standard deviations of the null
+_SMALLEST = np.finfo(float).tiny
+
+
+class Variables(Protocol):
+    """What the choice of a null needs to know. Each array has an entry per variable."""
+
+    norms: Norms
+    uncommon: np.ndarray  # rows that differ from the commonest value
+    two_valued: np.ndarray
+
+    @property
+    def shape(self) -> Shape: ...
+
+
+class Sampler(NamedTuple):
+    """Draws from one feature's permutation null."""
+
+    draw: Callable[[int, np.random.Generator], Traces]
+    affordable: int  # how many take a few seconds
+
+
+def permutation_pvalues(
+    observed: Traces, null: Traces, x: Norms, y: Norms, unbiased: bool
+) -> np.ndarray:
+    """From (features,) observed traces and (shuffles, features) null ones."""
+    deviation = null_deviation(x, y, unbiased)
+    threshold = excess(observed, x, y, unbiased) - _TIES * deviation
+    pvalues = summarise_null(threshold, [excess(null, x, y, unbiased)])[1]
+    return np.where(deviation > 0, pvalues, 1.0)
+
+
+def default_pvalues(
+    observed: Traces,
+    x: Variables,
+    y: Variables,
+    unbiased: bool,
+    sampler: Callable[[int], Sampler],
+    seed: int,
+) -> np.ndarray:
+    """For several features x against one y. `sampler` is given the position of a feature."""
+    rows, deviation = x.norms.rows, null_deviation(x.norms, y.norms, unbiased)
+    pvalues, waiting = np.ones(len(deviation)), deviation > 0
+    deviation = np.where(waiting, deviation, 1.0)
+    z = excess(observed, x.norms, y.norms, unbiased) / deviation
+
+    if (exact := waiting & x.two_valued & y.two_valued).any():
+        size = (x.norms.trace * y.norms.trace)[exact]
+        thresholds = ((z - _TIES) * deviation)[exact] / size
+        pvalues[exact] = hypergeometric_tails(
+            thresholds, x.uncommon[exact], y.uncommon[0], rows, unbiased
+        )
+        waiting &= ~exact
+    if (smooth := waiting & (x.uncommon * y.uncommon >= _LEAST_OVERLAP * rows)).any():
+        limit, lumps = np.array(third_moment(x.shape, y.shape, rows, unbiased)) / deviation**3
+        smooth &= np.abs(lumps) <= _MOST_LUMPINESS
+        pvalues[smooth] = mixture_tails(
+            z[smooth], (limit + lumps)[smooth], x.shape.spectrum[smooth], y.shape.spectrum[0]
+        )
+        waiting &= ~smooth
+    for feature in np.flatnonzero(waiting).tolist():
+        one = slice(feature, feature + 1)
+        own = Traces(observed.whole[one], observed.diagonal[one]), x.norms.take(one), y.norms
+        pvalues[feature] = _sampled_pvalue(*own, unbiased, z[feature], sampler(feature), seed)
+    return np.maximum(pvalues, _SMALLEST)
+
+
+def _sampled_pvalue(
+    observed: Traces, x: Norms, y: Norms, unbiased: bool, z: float, sampler: Sampler, seed: int
+) -> float:
+    """Permutations in doubling rounds, until enough of them reach the observed value."""
+    # Cantelli's bound holds for any null, and reaches below what the draws can resolve.
+    bound = 1 / (1 + max(z - _TIES, 0.0) ** 2)
+    most = min(sampler.affordable, MOST_DRAWS)
+    if most < _FEWEST_DRAWS or bound * (most + 1) <= 1:
+        return bound
+    rng, drawn, pvalue = np.random.default_rng(seed), 0, 1.0
+    rounds = []
+    while drawn < most and pvalue * (drawn + 1) <= _ENOUGH_AS_LARGE:
+        size = min(max(drawn, 2 * _ENOUGH_AS_LARGE), most - drawn)
+        rounds.append(sampler.draw(size, rng))
+        drawn += size
+        pvalue = permutation_pvalues(observed, join(rounds), x, y, unbiased)[0]
+    return min(pvalue, bound)

@@ -1,0 +1,141 @@
+"""HSIC between two sets of variables, each taken as a whole."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fastgsa._dependence.hsic.bandwidths import Bandwidth
+from fastgsa._dependence.hsic.features import score_features
+from fastgsa._dependence.hsic.options import Options, check_options
+from fastgsa._dependence.hsic.scalars import LEVEL_BANDWIDTH
+from fastgsa._dependence.hsic.vector_pairs import score_vectors
+from fastgsa._inputs.arrays import check_row_count, check_same_length
+from fastgsa._inputs.options import Seed, check_choice, check_positive
+from fastgsa._inputs.table import Table, read_table
+from fastgsa._inputs.target import NAN_POLICIES, missing_rows
+from fastgsa._kernels.arrays import to_numpy
+
+MAX_VECTOR_ROWS = 500_000
+MAX_PERMUTED_PAIRS = 10**12
+
+
+@dataclass(frozen=True, repr=False)
+class Dependence:
+    """How much two sets of variables depend on each other.
+
+    Attributes:
+        value: The normalised HSIC, from 0 to 1. The unbiased one can be negative.
+        raw: The same before normalisation.
+        floor: The mean of `value` under permutation.
+        pvalue: The p-value against independence.
+        rows: How many rows were used.
+    """
+
+    value: float
+    raw: float
+    floor: float
+    pvalue: float
+    rows: int
+
+    def __repr__(self) -> str:
+        return (
+            f"HSIC {self.value:.4g} (floor {self.floor:.4g}, raw {self.raw:.4g}), "
+            f"p-value {self.pvalue:.3g}, from {self.rows:,} rows"
+        )
+
+
+def hsic(
+    X: Any,
+    Y: Any,
+    *,
+    bandwidth: Bandwidth = "median",
+    unbiased: bool = False,
+    permutations: int = 0,
+    nan_policy: str = "raise",
+    rng: Seed = None,
+    progress: bool | None = None,
+) -> Dependence:
+    """The Hilbert-Schmidt independence criterion between the rows of X and the rows of Y.
+
+    `raw` is tr(KHLH)/(n−1)², and `value` is raw(X, Y)/√(raw(X, X)·raw(Y, Y)). Each side's kernel
+    is exp(−‖Δ‖²/2σ²) over its numeric columns, times δ(a = b) for each text or categorical one.
+    Columns are not standardised. Memory is linear in the rows. Time is quadratic, unless both
+    sides are single columns.
+
+    Args:
+        X: (n, ...) an array, memory map, tensor or data frame.
+        Y: (n, ...) likewise. Pass class labels as text or categories; integers count as numbers.
+        bandwidth: Each side's σ: "median" of its non-zero pairwise distances (among 1,000 of the
+            rows, for vectors), "std" (the root of its total variance), a number, or an (X, Y) pair.
+        unbiased, permutations, nan_policy, rng, progress: As in `hsic_regression`.
+
+    Examples:
+        >>> import numpy as np, fastgsa as gsa
+        >>> X = np.random.default_rng(0).normal(size=(500, 2))
+        >>> gsa.hsic(X, X[:, 0] * X[:, 1]).pvalue < 1e-6
+        True
+    """
+    options = check_options(bandwidth, unbiased, permutations, rng)
+    x, y, missing = _read_sides(X, Y, options, nan_policy)
+    if missing.any():
+        kept = np.flatnonzero(~missing)
+        check_row_count("X, without its missing values,", len(kept))
+        x, y = x.take(kept), y.take(kept)
+    return Dependence(*_score(x, y, options, progress), x.rows)
+
+
+def centered_gram_trace(X: Any, Y: Any, bandwidth_x: float, bandwidth_y: float) -> float:
+    """tr(KHLH), where K = exp(−‖Δx‖²/2σx²), L is Y's likewise, and H = I − 11ᵀ/n.
+
+    Two single columns take linear time, and vectors one tiled pass over the pairs of rows. Either
+    way, memory is linear in the rows.
+
+    Examples:
+        >>> import fastgsa as gsa
+        >>> round(gsa.kernels.centered_gram_trace([0, 0, 9, 9], [1, 1, 5, 5], 0.1, 0.1), 6)
+        4.0
+    """
+    rules = check_positive("bandwidth_x", bandwidth_x), check_positive("bandwidth_y", bandwidth_y)
+    options = Options(*rules, pvalues=False)
+    x, y, missing = _read_sides(X, Y, options, "omit")
+    if missing.any():
+        raise ValueError(f"{missing.sum():,} rows have a missing value in X or Y; drop them.")
+    return _score(x, y, options, None)[1] * (x.rows - 1) ** 2
+
+
+def _read_sides(
+    X: Any, Y: Any, options: Options, nan_policy: str
+) -> tuple[Table, Table, np.ndarray]:
+    """Both tables, and which rows miss a value."""
+    check_choice("nan_policy", nan_policy, NAN_POLICIES)
+    x, y = read_table("X", X), read_table("Y", Y)
+    check_same_length("Y", y.rows, x.rows)
+    if x.size > 1 or y.size > 1:
+        _check_size(x.rows, options.permutations)
+    return x, y, missing_rows("X", x, nan_policy) | missing_rows("Y", y, nan_policy)
+
+
+def _check_size(rows: int, permutations: int) -> None:
+    if rows > MAX_VECTOR_ROWS:
+        raise ValueError(
+            f"X has {rows:,} rows, and HSIC between vectors takes quadratic time; pass a random "
+            f"subset of at most {MAX_VECTOR_ROWS:,}, or score single columns with hsic_regression "
+            "or hsic_classif, which take linear time."
+        )
+    if permutations > (most := MAX_PERMUTED_PAIRS // math.comb(rows, 2)):
+        raise ValueError(
+            f"permutations must be at most {most:,} for vectors of {rows:,} rows, since each visits "
+            "every pair of rows; leave it out for the analytic p-value, or pass fewer rows."
+        )
+
+
+def _score(x: Table, y: Table, options: Options, progress: bool | None) -> list[float]:
+    if y.size == 1 and y.parts[0].categorical:  # labels keep their rare classes
+        y = replace(y, parts=(y.parts[0]._replace(categorical=False),))
+        options = options._replace(rule_y=LEVEL_BANDWIDTH)
+    if x.size > 1 or y.size > 1:
+        return score_vectors(x, y, options, progress).ravel().tolist()
+    target = to_numpy(y.blocks(1)[0].read())[:, 0]
+    return score_features(x, target, options, progress).ravel().tolist()

@@ -1,0 +1,118 @@
+"""Points packed in panels of 8 or 16 rows, and the Gaussian kernel between panels."""
+
+import math
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastgsa._kernels.cpu._jit import jit
+from fastgsa._kernels.cpu._lanes import (
+    LANE_BYTES,
+    at_least,
+    load,
+    nearest_whole,
+    power_of_two,
+    repeat,
+    store,
+    zeros,
+)
+
+# Distances from dot products take half the time, but are off by a rounding of the squared norm.
+# They serve while that norm, in bandwidths, is below this, by the float's size in bytes.
+_LARGEST_SQUARE = {4: 8.0, 8: 1e4}
+
+
+class Panels(NamedTuple):
+    points: np.ndarray  # (panels, features, width), padded with zeros
+    halves: np.ndarray  # (panels, width) −‖x‖²/2, or empty to take distances from differences
+    present: np.ndarray  # (panels · width,) 1 for a row, and 0 for padding
+    rate: float  # the kernel is 2^(rate·‖Δ‖²)
+
+
+def pack(points: np.ndarray, bandwidth: float) -> Panels:
+    """Each row's packed values depend on the set of rows, but not on their order."""
+    (rows, features), dtype = points.shape, points.dtype
+    width, (fraction, exponent) = LANE_BYTES // dtype.itemsize, math.frexp(bandwidth)
+    panels, whole = aligned((-(-rows // width), features, width), dtype), rows // width
+
+    def fill(center: np.ndarray) -> None:
+        by_row = panels.transpose(0, 2, 1)
+        np.subtract(points[: whole * width].reshape(whole, width, features), center, by_row[:whole])
+        by_row[whole:, : rows % width] = points[whole * width :] - center
+        np.ldexp(panels, -exponent, out=panels)  # exact, unlike a division by the bandwidth
+
+    with np.errstate(over="ignore"):
+        fill(points.min(0) / 2 + points.max(0) / 2)
+        halves = -0.5 * np.einsum("pfw,pfw->pw", panels, panels)
+        if not -2 * halves.min() <= _LARGEST_SQUARE[dtype.itemsize] * fraction**2:
+            fill(np.zeros(features, dtype))
+            panels.clip(np.finfo(dtype).min, np.finfo(dtype).max, out=panels)
+            halves = halves[:0]
+    present = (np.arange(len(panels) * width) < rows).astype(dtype)
+    return Panels(panels, halves, present, -0.5 * math.log2(math.e) / fraction**2)
+
+
+def aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + LANE_BYTES, np.uint8)
+    start = -memory.ctypes.data % LANE_BYTES
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+@cache
+def exp2_series(dtype: type) -> tuple[Any, ...]:
+    """The polynomial that gives (2^f − 1)/f for |f| ≤ 1/2, highest power first."""
+    terms = 6 if dtype is np.float32 else 10
+    nodes = np.cos(np.pi * (np.arange(terms) + 0.5) / terms) / 2
+    return tuple(map(dtype, np.polyfit(nodes, np.expm1(nodes * math.log(2)) / nodes, terms - 1)))
+
+
+@jit()
+def fill_gram(
+    panels: Panels, top: int, bottom: int, panel: int, series: tuple[float, ...], gram: np.ndarray
+) -> None:
+    """The kernel less 1, (rows, width), from the rows of the panels top to bottom − 1 to one."""
+    points, halves, present, rate = panels
+    features, width = points.shape[1:]
+    theirs, place = panel * features * width, 0
+    for home in range(top, bottom):
+        for row in range(0, width, 4):
+            ours = home * features * width + row
+            a = b = c = d = zeros(points)
+            if len(halves):
+                for f in range(0, features * width, width):
+                    others = load(points, theirs + f)
+                    a += others * repeat(points, ours + f)
+                    b += others * repeat(points, ours + f + 1)
+                    c += others * repeat(points, ours + f + 2)
+                    d += others * repeat(points, ours + f + 3)
+                others, own = load(halves, panel * width), home * width + row
+                a = (a + (others + repeat(halves, own))) * -2.0
+                b = (b + (others + repeat(halves, own + 1))) * -2.0
+                c = (c + (others + repeat(halves, own + 2))) * -2.0
+                d = (d + (others + repeat(halves, own + 3))) * -2.0
+            else:
+                for f in range(0, features * width, width):
+                    others = load(points, theirs + f)
+                    p, q = others - repeat(points, ours + f), others - repeat(points, ours + f + 1)
+                    a, b = a + p * p, b + q * q
+                    p = others - repeat(points, ours + f + 2)
+                    q = others - repeat(points, ours + f + 3)
+                    c, d = c + p * p, d + q * q
+            store(gram, place, a)
+            store(gram, place + width, b)
+            store(gram, place + 2 * width, c)
+            store(gram, place + 3 * width, d)
+            place += 4 * width
+
+    in_panel = load(present, panel * width)
+    for start in range(0, place, width):
+        exponent = at_least(load(gram, start) * rate, -100.0)
+        whole = nearest_whole(exponent)
+        fraction, scale = exponent - whole, power_of_two(whole)
+        rest = fraction * series[0] + series[1]
+        for i in range(2, len(series)):
+            rest = rest * fraction + series[i]
+        store(gram, start, (rest * (fraction * scale) + (scale - 1.0)) * in_panel)
