@@ -1,5 +1,8 @@
 """The Xi method beside scikit-learn, SALib, jaxgsa and plain NumPy. Our times include the floor."""
 
+import os
+import subprocess
+import sys
 import tempfile
 import warnings
 from collections.abc import Iterator
@@ -147,4 +150,27 @@ def memory() -> Iterator[Row]:
             yield Row(f"peak memory, {work}", measured, 100 * peak / size, "%", at_most=25)
 
 
-CASES = [labels_on_bytes, labels_on_floats, pawn, tall, wide, permutations, containers, memory]
+def first_call() -> Iterator[Row]:
+    code = (
+        "import time; start = time.perf_counter(); import numpy as np, fastgsa as gsa;"
+        "X = np.random.default_rng(0).random((20_000, 20)); gsa.xi_regression(X, X[:, 0]);"
+        "print(time.perf_counter() - start)"
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        environment = os.environ | {"NUMBA_CACHE_DIR": folder}
+        for cache, limit in ("empty", 10), ("warm", 1.5):
+            seconds = float(subprocess.check_output([sys.executable, "-c", code], env=environment))
+            yield Row(f"imports and a first call, {cache} cache", "", seconds, " s", at_most=limit)
+
+
+CASES = [
+    labels_on_bytes,
+    labels_on_floats,
+    pawn,
+    tall,
+    wide,
+    permutations,
+    containers,
+    memory,
+    first_call,
+]

@@ -4,6 +4,7 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import torch
 from numpy.testing import assert_array_equal
@@ -38,6 +39,8 @@ def test_text_becomes_codes(data):
     "data",
     [
         GAPPY,
+        DATES,
+        pd.Series(GAPPY, dtype=pd.ArrowDtype(pa.decimal128(5, 2))),
         [Decimal(3), None, Decimal(1), Decimal(3)],
         np.ma.masked_equal([3, 0, 1, 3], 0),
         torch.tensor([3, torch.nan, 1, 3]),

@@ -42,6 +42,12 @@ def test_rows_of_text_and_numbers_keep_their_types():
         assert [block.categorical for block in read_table("X", X).blocks(9)] == [True, False]
 
 
+@pytest.mark.parametrize("frame", [lambda data: pd.DataFrame(data, dtype="Int64"), pl.DataFrame])
+def test_large_integers_stay_distinct_beside_a_column_with_gaps(frame):
+    table = read_table("X", frame({"id": [2**60, 2**60 + 1, 2**60 + 3], "gappy": [1, None, 2]}))
+    assert_array_equal(contents(table), [[0, 1], [1, np.nan], [3, 2]])
+
+
 def test_names():
     assert read_table("X", pd.DataFrame(np.eye(3), columns=["a", "a", 7])).names == ("a", "a", "7")
     assert read_table("X", pl.Series("age", [1, 2])).names == ("age",)

@@ -1,6 +1,8 @@
 """One column of data, from any container, as numbers or as codes of its levels."""
 
 import sys
+from datetime import date
+from decimal import Decimal
 from numbers import Number
 from typing import Any, NamedTuple
 
@@ -81,14 +83,16 @@ def kernel_numbers(values: Array) -> Array:
     return values.astype(np.float32 if np.can_cast(values.dtype, np.float32) else float, copy=False)
 
 
-def _with_gaps(values: np.ndarray, missing: np.ndarray) -> Column:
-    """Numbers with NaN where `missing`. Integers too large for a float are first shifted to 0."""
-    if not missing.any():
-        return Column(values)
+def as_floats(values: np.ndarray, missing: np.ndarray) -> np.ndarray:
+    """Floats with NaN where `missing`. Integers too large for a float are first shifted to 0."""
     present = values[~missing]
     if values.dtype.kind in "iu" and (np.abs(present) > _EXACT_IN_FLOAT64).any():
         values = (values - present.min()).astype(np.uint64)
-    return Column(np.where(missing, np.nan, values))
+    return np.where(missing, np.nan, values)
+
+
+def _with_gaps(values: np.ndarray, missing: np.ndarray) -> Column:
+    return Column(as_floats(values, missing) if missing.any() else values)
 
 
 def _read_polars(name: str, series: Any) -> Column:
@@ -104,18 +108,20 @@ def _read_polars(name: str, series: Any) -> Column:
         series = series.to_physical()
     if series.dtype.is_decimal() or "128" in str(series.dtype):
         series = series.cast(polars.Float64)
-    if series.dtype.is_integer() or series.dtype == polars.Boolean:
+    if series.has_nulls() and (series.dtype.is_integer() or series.dtype == polars.Boolean):
         return _with_gaps(series.fill_null(strategy="zero").to_numpy(), series.is_null().to_numpy())
     return _read_array(name, series.to_numpy())
 
 
 def _read_pandas(name: str, series: Any) -> Column:
     pandas = sys.modules["pandas"]
-    if isinstance(series.dtype, np.dtype):
+    if isinstance(series.dtype, np.dtype) or series.dtype.type is Decimal:
         return _read_array(name, series.to_numpy())
     if series.dtype.kind in "biuf":  # nullable, Arrow and sparse numbers
         dtype = getattr(series.dtype, "numpy_dtype", None) or series.dtype.subtype
-        return _with_gaps(series.to_numpy(dtype, na_value=0), np.asarray(series.isna()))
+        missing = np.asarray(pandas.isna(series.array))
+        filling = {"na_value": 0} if missing.any() else {}  # which would cost a copy
+        return _with_gaps(series.to_numpy(dtype, **filling), missing)
     if series.dtype.kind in "mM":
         return _read_array(name, series.to_numpy(f"{series.dtype.kind}8[ns]"))
     codes, levels = pandas.factorize(series, sort=True)
@@ -137,6 +143,8 @@ def _read_array(name: str, values: np.ndarray) -> Column:
     if all(isinstance(item, Number | np.bool_) for item in present):
         numbers = np.array([np.nan if _is_missing(item) else item for item in items])
         return Column(numbers if numbers.dtype.kind in "biuf" else numbers.astype(np.float64))
+    if all(isinstance(item, date) and not getattr(item, "tzinfo", None) for item in present):
+        return _read_array(name, np.array([None if _is_missing(i) else i for i in items], "M8[us]"))
     levels = np.fromiter(sorted(present, key=str), object, len(present))
     code_of = {level: code for code, level in enumerate(levels)}
     return Column(np.array([code_of.get(item, -1) for item in items]), levels)

@@ -2,11 +2,15 @@
 
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fastgsa._inputs.columns import is_instance
+from fastgsa._inputs.columns import as_floats, is_instance, read_column
+
+# Positions of columns, and a function that gives the (rows, count) values at a slice of them.
+Group = tuple[np.ndarray, Callable[[slice], np.ndarray]]
 
 
 def column_names(frame: Any) -> tuple[str, ...]:
@@ -17,43 +21,58 @@ def series_at(frame: Any, position: int) -> Any:
     return frame.to_series(position) if _is_polars(frame) else frame.iloc[:, position]
 
 
-def column_groups(frame: Any) -> tuple[list[np.ndarray], list[int]]:
-    """The positions of plain numeric columns, in one group per dtype; and those of the rest."""
-    dtypes = frame.dtypes if _is_polars(frame) else frame.dtypes.tolist()
-    positions: dict[Any, list[int]] = {}
+def column_groups(frame: Any) -> tuple[list[Group], list[int]]:
+    """The numeric columns, unread, in one group per dtype; and the positions of the rest."""
+    polars = _is_polars(frame)
+    dtypes = frame.dtypes if polars else frame.dtypes.tolist()
+    by_dtype: dict[Any, list[int]] = {}
     # Hashing a polars dtype is slow, and its class says all that matters here.
-    for position, dtype in enumerate(map(type, dtypes) if _is_polars(frame) else dtypes):
-        positions.setdefault(dtype, []).append(position)
-    groups, others = [], []
-    for group in map(np.array, positions.values()):
-        plain = _are_plain(frame, group, dtypes[group[0]])
-        groups += [group[plain]] if plain.any() else []
-        others += group[~plain].tolist()
+    for position, dtype in enumerate(map(type, dtypes) if polars else dtypes):
+        by_dtype.setdefault(dtype, []).append(position)
+    groups: list[Group] = []
+    others: list[int] = []
+    for positions in by_dtype.values():
+        dtype = dtypes[positions[0]]
+        if polars and (dtype.is_numeric() or dtype == sys.modules["polars"].Boolean):
+            groups.append((np.array(positions), partial(_load_polars, frame, positions)))
+        elif not polars and dtype.kind in "biuf":
+            load = _load_pandas if isinstance(dtype, np.dtype) else _load_each
+            groups.append((np.array(positions), partial(load, frame, positions)))
+        else:
+            others += positions
     return groups, others
 
 
-def numeric_columns(frame: Any, group: np.ndarray) -> Callable[[slice], np.ndarray]:
-    """A function that gives the (rows, columns) values at a slice of `group`."""
-
-    def load(span: slice) -> np.ndarray:
-        positions = group[span]
-        if _is_polars(frame):  # end to end, which is faster than making a frame of them
-            joined = sys.modules["polars"].concat([frame.to_series(i) for i in positions.tolist()])
-            return joined.to_numpy().reshape(len(positions), -1).T
-        first, last = int(positions[0]), int(positions[-1])
-        adjacent = last - first < len(positions)  # a slice gives a view, and a list a copy
-        return frame.iloc[:, slice(first, last + 1) if adjacent else positions].to_numpy()
-
-    return load
+def _load_pandas(frame: Any, positions: list[int], span: slice) -> np.ndarray:
+    return _some_columns(frame, positions[span]).to_numpy()
 
 
-def _are_plain(frame: Any, group: np.ndarray, dtype: Any) -> np.ndarray:
-    if not _is_polars(frame):
-        return np.full(len(group), isinstance(dtype, np.dtype) and dtype.kind in "biuf")
-    if dtype.is_integer() or dtype == sys.modules["polars"].Boolean:
-        fits = "128" not in str(dtype)
-        return np.array([fits and not frame.to_series(i).has_nulls() for i in group.tolist()])
-    return np.full(len(group), dtype.is_float())
+def _some_columns(frame: Any, positions: list[int]) -> Any:
+    first, last = positions[0], positions[-1]
+    adjacent = last - first < len(positions)  # a slice gives a view, and a list a copy
+    return frame.iloc[:, slice(first, last + 1) if adjacent else positions]
+
+
+def _load_each(frame: Any, positions: list[int], span: slice) -> np.ndarray:
+    return _stack([series for _, series in _some_columns(frame, positions[span]).items()])
+
+
+def _load_polars(frame: Any, positions: list[int], span: slice) -> np.ndarray:
+    columns = [frame.to_series(position) for position in positions[span]]
+    if columns[0].dtype.is_decimal():
+        return _stack(columns)
+    joined = sys.modules["polars"].concat(columns)  # far faster than making a frame of them
+    if joined.has_nulls() and not joined.dtype.is_float():
+        return _stack(columns)
+    return read_column("X", joined).values.reshape(len(columns), -1).T
+
+
+def _stack(columns: list[Any]) -> np.ndarray:
+    """Integer columns become floats where they have gaps, and then all of them must."""
+    arrays = [read_column("X", series).values for series in columns]
+    if len({array.dtype for array in arrays}) > 1:
+        arrays = [as_floats(array, np.isnan(array)) for array in arrays]
+    return np.stack(arrays).T
 
 
 def _is_polars(frame: Any) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 
 from fastgsa._inputs.arrays import as_array, check_row_count
 from fastgsa._inputs.columns import is_frame, kernel_numbers, read_column
-from fastgsa._inputs.frames import column_groups, column_names, numeric_columns, series_at
+from fastgsa._inputs.frames import column_groups, column_names, series_at
 from fastgsa._kernels.arrays import Array, is_tensor, like, namespace
 from fastgsa._kernels.threads import spans
 
@@ -110,7 +110,7 @@ def pool_rare_levels(codes: np.ndarray) -> np.ndarray:
 def _read_frame(name: str, frame: Any) -> Table:
     names = column_names(frame)
     groups, others = column_groups(frame)
-    parts = [Block(group, numeric_columns(frame, group)) for group in groups]
+    parts = [Block(*group) for group in groups]
     parts += [_single(f"{name}'s column {names[i]!r}", i, series_at(frame, i)) for i in others]
     return Table(len(frame), (len(names),), names, tuple(parts))
 

@@ -11,7 +11,7 @@ from fastgsa._kernels.arrays import Array, like, to_numpy
 from fastgsa._kernels.cells import merge_bytes
 from fastgsa._kernels.partition_counts import cell_counts
 
-MAX_TABLE_ENTRIES = 50_000_000
+MAX_TABLE_ENTRIES = 20_000_000
 
 # What a class adds to ζ, given its share p overall and q in the cell. The terms of "kl" and
 # "hellinger" differ from the usual ones by multiples of q − p, which sum to 0; these never cancel.

@@ -9,7 +9,6 @@ from collections.abc import Callable
 from functools import cache
 
 import numpy as np
-from scipy.special import gammaln
 
 Floor = Callable[[np.ndarray], np.ndarray]
 
@@ -132,10 +131,17 @@ def _chance(count: np.ndarray, rows: int, members: np.ndarray, sizes: np.ndarray
     """The hypergeometric probability of `count` members among `sizes` rows; 0 where impossible."""
 
     def log_choose(n: np.ndarray | int, k: np.ndarray) -> np.ndarray:
-        return gammaln(n + 1.0) - gammaln(k + 1.0) - gammaln(n - k + 1.0)
+        return _log_factorial(n) - _log_factorial(k) - _log_factorial(n - k)
 
     inside = log_choose(members, count) + log_choose(rows - members, sizes - count)
     return np.exp(inside - log_choose(rows, sizes))
+
+
+def _log_factorial(k: np.ndarray | int) -> np.ndarray:
+    """Stirling's series, good to 1e-3. Importing SciPy's would add 0.4 s to a first call."""
+    x = np.maximum(k, 1.0)
+    series = (x + 0.5) * np.log(x) - x + np.log(2 * np.pi) / 2 + (1 - 1 / (30 * x * x)) / (12 * x)
+    return np.where(k < 0, np.inf, series)
 
 
 def _mean_deviation(rows: int, members: np.ndarray, sizes: np.ndarray) -> np.ndarray:

@@ -8,9 +8,11 @@ from numba import types
 from numba.extending import intrinsic
 
 from fastgsa._kernels.cpu._jit import jit
+from fastgsa._kernels.cpu._prefetch import prefetch
 
 _VECTOR = 16  # bytes: the width that every x86-64 and ARM processor has
 _LINE = 64
+_ROWS_AHEAD = 64
 
 
 def transposed(values: np.ndarray) -> np.ndarray:
@@ -35,14 +37,15 @@ def _transpose(source: int, stride: int, columns: np.ndarray) -> None:
     target = np.int64(columns.ctypes.data)
     for start in range(0, rows, band):
         top = min(start, rows - band)  # the last tiles overlap their neighbours, and none overruns
-        for row in range(start + 64, min(start + 64 + band, rows)):
+        # The hardware does not foresee short reads from rows that lie far apart.
+        for row in range(start + _ROWS_AHEAD, min(start + _ROWS_AHEAD + band, rows)):
             for offset in range(0, min(features * size, 4 * _LINE) + _LINE - 1, _LINE):
-                _prefetch(source + row * stride + offset)
+                prefetch(source + row * stride + offset)  # type: ignore[call-arg]
         for first in range(0, features, side):
             left = min(first, features - side)
             for row in range(top, top + band, side):
                 corner = source + row * stride + left * size
-                _tile(corner, stride, target + (left * rows + row) * size, rows * size, columns)
+                _tile(corner, stride, target + (left * rows + row) * size, rows * size, columns)  # type: ignore[call-arg]
 
 
 @intrinsic
@@ -60,28 +63,17 @@ def _tile(context: Any, source: Any, stride: Any, target: Any, pitch: Any, like:
     ]
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        reading, writing = (arguments[0], arguments[1]), (arguments[2], arguments[3])
+
         def line(base: Any, step: Any, index: int) -> Any:
             address = builder.add(base, builder.mul(step, step.type(index)))
             return builder.inttoptr(address, vector.as_pointer())
 
-        lines = [builder.load(line(*arguments[:2], i), align=1, typ=vector) for i in range(side)]
+        lines = [builder.load(line(*reading, i), align=1, typ=vector) for i in range(side)]
         for _ in range(side.bit_length() - 1):
             pairs = zip(lines[:half], lines[half:], strict=True)
             lines = [builder.shuffle_vector(a, b, lanes) for a, b in pairs for lanes in zips]
         for index, value in enumerate(lines):
-            builder.store(value, line(*arguments[2:4], index), align=1)
+            builder.store(value, line(*writing, index), align=1)
 
     return types.void(*[types.int64] * 4, like), generate
-
-
-@intrinsic
-def _prefetch(context: Any, address: Any) -> Any:
-    """Ask for a cache line: the hardware does not foresee short reads from rows far apart."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        pointer, word = ir.IntType(8).as_pointer(), ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
-        prefetch = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
-        builder.call(prefetch, [builder.inttoptr(arguments[0], pointer), word(0), word(2), word(1)])
-
-    return types.void(types.int64), generate
