@@ -84,7 +84,7 @@ def table_rows(methods: list[str]):
 
 
 def black_box():
-    """The slides' table. Its seconds are in `attribution.methods`."""
+    """The slides' table. Its seconds are in bench_attribution.py."""
     return table_rows(BLACK_BOX)
 
 

@@ -55,6 +55,20 @@ def test_each_kind_of_norm_folds(norm):
     check(with_statistics(lambda: Wired(in_a_row, norm)), "float32")
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"stride": (2, 1), "padding": (1, 2), "dilation": 2},
+        {"groups": 3, "bias": False},
+        {"padding": "same"},
+        {"padding": 1, "padding_mode": "reflect"},
+    ],
+)
+def test_each_kind_of_convolution_folds(options):
+    layers = (nn.Conv2d(3, 6, 3, **options), nn.BatchNorm2d(6), nn.Tanh(), nn.AdaptiveAvgPool2d(1))
+    check(with_statistics(lambda: nn.Sequential(*layers)), "float32", batch_size=50)
+
+
 def test_linear_layers_fold():
     layers = (nn.Flatten(), nn.Linear(192, 9), nn.BatchNorm1d(9), nn.ReLU(), nn.Linear(9, 2))
     check(with_statistics(lambda: nn.Sequential(*layers)), "float32")

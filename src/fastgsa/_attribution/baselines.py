@@ -89,13 +89,11 @@ def _stacked(frame: Any, below: Any) -> Any:
 
 def read_baseline(baseline: Any, samples: Samples, axes: tuple[int, ...], ids: bool) -> Baseline:
     """Check `baseline`. `axes` are a sample's positions; `ids` says that its values are ids."""
-    if baseline is None and not ids:
-        baseline = 0
-    if baseline is None or isinstance(baseline, str):
-        read = None if ids else _derived(baseline, samples, tuple(axis + 1 for axis in axes))
+    if isinstance(baseline, str):
+        read = _derived(baseline, samples, tuple(axis + 1 for axis in axes))
     else:
-        read = _given(baseline, (samples.count, *samples.shape))
-    if read is None or (ids and not read.whole):
+        read = _given(0 if baseline is None else baseline, (samples.count, *samples.shape))
+    if ids and (baseline is None or not read.whole):
         raise ValueError(
             "baseline must be a token id, since inputs holds ids; pass one such as "
             "tokenizer.mask_token_id. If the inputs are quantities, convert them to floats."

@@ -88,8 +88,8 @@ def regular_grid(cells: tuple[int, ...], shape: tuple[int, ...], axes: tuple[int
         index = index * count + along.reshape(-1, *[1] * (len(shape) - 1 - axis))
     plane = None
     if len(cells) <= 2 and math.prod(cells) < index.size:
-        sizes = (1, *(shape[axis] for axis in axes))[-2:]
-        plane = Plane(*sizes, *(1, *cells)[-2:], math.prod(shape[axes[-1] + 1 :]))
+        height, rows = (shape[axes[0]], cells[0]) if len(cells) == 2 else (1, 1)
+        plane = Plane(height, shape[axes[-1]], rows, cells[-1], math.prod(shape[axes[-1] + 1 :]))
     return Grouping(index.astype(np.int32), cells, shape, image_axes(shape) or axes, plane=plane)
 
 

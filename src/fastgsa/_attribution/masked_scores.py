@@ -107,12 +107,12 @@ class MaskedChunk:
         height, width, rows, columns, inner = design.plane
         if self._channels_last:
             inner = self._inputs.shape[-1]
-        planes = [
+        inputs, baselines = [
             part.view(len(part), -1, height, width, inner)
             for part in (self._inputs, self._baselines)
         ]
         coarse = masks.view(-1, rows, columns), self._on_device(design.shifts)
-        return lambda span: blend_bilinear(*planes, *coarse, span.start, span.stop)
+        return lambda span: blend_bilinear(inputs, baselines, *coarse, span.start, span.stop)
 
     def _laid_out(self, tensor: Tensor, shape: tuple[int, ...]) -> Tensor:
         tensor = tensor.expand(len(tensor), *shape)

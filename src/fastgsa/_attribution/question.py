@@ -32,7 +32,7 @@ def asking(
     if isinstance(output, BoxScore):
         output = output.bound_to(model, samples.shape)
     side_inputs = _side_inputs(forward_kwargs, samples.count)
-    options = {"output": output, "batch_size": batch_size, "side_inputs": side_inputs}
+    options: Any = {"output": output, "batch_size": batch_size, "side_inputs": side_inputs}
     with ExitStack() as stack:
         try:
             runner = stack.enter_context(running(model, samples, exact=exact, **options))

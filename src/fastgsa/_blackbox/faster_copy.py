@@ -11,7 +11,7 @@ import torch
 from torch import nn
 
 from fastgsa._blackbox.callers import ModuleCaller
-from fastgsa._blackbox.folding import Pairs, finding_pairs, folded, is_norm, users_hooks
+from fastgsa._blackbox.folding import Pairs, finding_pairs, folded, is_norm, pack, users_hooks
 from fastgsa._blackbox.hooks import can_watch
 from fastgsa._blackbox.runner import Runner
 
@@ -134,10 +134,12 @@ def _stand_in(runner: Runner, pairs: Pairs, dtype: torch.dtype) -> Runner:
     for part in module.modules():
         for hooks in (part._forward_hooks, part._forward_pre_hooks):
             memo[id(hooks)] = users_hooks(hooks)
-    for layer, norm in pairs:
+    for layer, norm, shape in pairs:
         twin = copy.deepcopy(layer, memo)
         weight, bias = folded(layer, norm, channels_last)
         twin.weight, twin.bias = nn.Parameter(weight.to(dtype)), nn.Parameter(bias.to(dtype))
+        if runner.choose_layout() and dtype == torch.float32:
+            pack(twin, (runner.batch_size, *shape))
         # timm's norms end in an activation, which they hold as a child.
         memo[id(norm)] = nn.Sequential(*(copy.deepcopy(child, memo) for child in norm.children()))
     stand_in = copy.copy(runner)  # so what the probe learnt about the model is not asked again

@@ -1,4 +1,4 @@
-"""Folding each BatchNorm into the layer before it."""
+"""Folding each BatchNorm into the layer before it, and packing that layer's weights."""
 
 import threading
 import weakref
@@ -10,7 +10,8 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor, nn
 
-Pairs: TypeAlias = list[tuple[nn.Module, nn.Module]]  # (layer, the norm that follows it)
+# A layer, the norm that follows it, and the shape of one row of its input.
+Pairs: TypeAlias = list[tuple[nn.Module, nn.Module, tuple[int, ...]]]
 
 _LAYERS = (nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.Linear)
 _LAYER_FORWARDS = [layer.forward for layer in _LAYERS]
@@ -49,6 +50,7 @@ def finding_pairs(model: nn.Module) -> Iterator[Pairs]:
     Whether something else reads that output too is not seen here: compare the scores.
     """
     made: dict[int, tuple[nn.Module, Any, int]] = {}
+    shapes: dict[nn.Module, tuple[int, ...]] = {}
     calls: Counter[Any] = Counter()
     thread = threading.get_ident()
 
@@ -56,7 +58,9 @@ def finding_pairs(model: nn.Module) -> Iterator[Pairs]:
         if threading.get_ident() != thread:
             return
         calls[layer] += 1
-        if output.ndim == layer.weight.ndim and not output.is_inference():  # channels on axis 1
+        channels_on_axis_1 = output.ndim == layer.weight.ndim
+        if inputs and channels_on_axis_1 and not output.is_inference():
+            shapes[layer] = tuple(inputs[0].shape[1:])
             made[id(output)] = layer, weakref.ref(output), output._version
 
     def before_norm(norm: nn.Module, inputs: Any) -> None:
@@ -80,7 +84,7 @@ def finding_pairs(model: nn.Module) -> Iterator[Pairs]:
         yield pairs
     for key, count in calls.items():
         if isinstance(key, tuple) and calls[key[0]] == count == calls[key[1]]:
-            pairs.append(key)
+            pairs.append((key[0], key[1], shapes[key[0]]))
 
 
 def folded(layer: Any, norm: Any, channels_last: bool) -> tuple[Tensor, Tensor]:
@@ -95,3 +99,21 @@ def folded(layer: Any, norm: Any, channels_last: bool) -> tuple[Tensor, Tensor]:
     layout = torch.channels_last if channels_last and weight.ndim == 4 else torch.contiguous_format
     weight = weight.clone(memory_format=layout).mul_(scale.view(-1, *[1] * (weight.ndim - 1)))
     return weight, bias
+
+
+def pack(layer: nn.Module, input_shape: tuple[int, ...]) -> None:
+    """Put a CPU convolution's weights into oneDNN's layout once, and not on every call.
+
+    With batches small enough to stay in cache, that conversion is a tenth of a ResNet's time.
+    These are the operators that torch's own compiler uses for it.
+    """
+    if not (isinstance(layer, nn.Conv2d) and torch.backends.mkldnn.is_available()):
+        return
+    if layer.padding_mode != "zeros" or isinstance(layer.padding, str):
+        return
+    ops, bias = torch.ops.mkldnn, layer.bias
+    geometry = layer.padding, layer.stride, layer.dilation, layer.groups
+    weight = ops._reorder_convolution_weight(layer.weight, *geometry, input_shape)
+    vars(layer)["forward"] = lambda batch: ops._convolution_pointwise(
+        batch, weight, bias, *geometry, "none", [], ""
+    )

@@ -15,7 +15,7 @@ def design(space: Space, n_samples: int | None, rng: np.random.Generator) -> Des
     d = space.groups
     count = budget(d, n_samples, _DEFAULT_POINTS * (d + 1), least=_FEWEST_POINTS * (d + 1))
     engine = SobolEngine(2 * d, scramble=True, seed=int(rng.integers(2**63)))
-    points = engine.draw(count // (d + 1)).numpy().astype(np.float32)
+    points: np.ndarray = engine.draw(count // (d + 1)).numpy().astype(np.float32)
     if not space.blends:
         points = points > 0.5
     masks = np.repeat(points[:, None, ::2], d + 1, axis=1)  # (points, d + 1, d)
