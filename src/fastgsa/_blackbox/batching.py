@@ -1,5 +1,8 @@
 """How many rows a model gets at once, and how they reach its device."""
 
+from collections import deque
+from functools import cache
+
 import torch
 from torch import Tensor
 
@@ -7,15 +10,20 @@ from torch import Tensor
 _CPU_INPUT_VALUES = 1_250_000
 _CPU_ACTIVATION_VALUES = 6_500_000
 _MOST_ROWS = 16_384
+# This fills any card. With more memory to spare, the batch and its rounding no longer depend on it.
+_GPU_ACTIVATION_VALUES = 1 << 28
 # A forward pass holds a few activations at once, and convolutions want workspace beside them.
 _GPU_BYTES_PER_ACTIVATION_VALUE = 64
+OVERLAPPED_BYTES = 1 << 20  # a smaller copy takes less time than handing it to another stream
+COPIES_AHEAD = 4
 
 
 def default_batch_size(device: torch.device, inputs: int, widest_activation: int) -> int:
     """Rows per batch, given the values in one row's input and in its widest activation."""
     widest = max(inputs, widest_activation)
     if device.type == "cuda":
-        rows = torch.cuda.mem_get_info(device)[0] // (widest * _GPU_BYTES_PER_ACTIVATION_VALUE)
+        room = _free_bytes(device) // _GPU_BYTES_PER_ACTIVATION_VALUE
+        rows = min(room, _GPU_ACTIVATION_VALUES) // widest
     else:
         rows = min(_CPU_INPUT_VALUES // inputs, _CPU_ACTIVATION_VALUES // widest)
     rows = min(max(rows, 1), _MOST_ROWS)
@@ -23,7 +31,30 @@ def default_batch_size(device: torch.device, inputs: int, widest_activation: int
 
 
 def move(tensor: Tensor, device: torch.device) -> Tensor:
-    """`tensor` on `device`, without making the host wait for a GPU."""
-    if device.type == "cuda" and tensor.device.type == "cpu":
-        return tensor.pin_memory().to(device, non_blocking=True)
-    return tensor.to(device)
+    """`tensor` on `device`. A large copy to a GPU runs beside the work that is queued there."""
+    if device.type != "cuda" or tensor.device.type != "cpu":
+        return tensor.to(device)
+    pinned = tensor.pin_memory()
+    if tensor.nbytes < OVERLAPPED_BYTES:
+        return pinned.to(device, non_blocking=True)
+    computing, (copying, queued) = torch.cuda.current_stream(device), _copy_lane(device)
+    queued.append(computing.record_event())
+    if len(queued) > COPIES_AHEAD:  # bounds the memory in flight, and leaves the device busy
+        queued.popleft().synchronize()
+    with torch.cuda.stream(copying):
+        moved = pinned.to(device, non_blocking=True)
+    computing.wait_stream(copying)
+    moved.record_stream(computing)  # or the next copy could reuse its memory too early
+    return moved
+
+
+@cache
+def _copy_lane(device: torch.device) -> tuple[torch.cuda.Stream, deque[torch.cuda.Event]]:
+    """A stream for copies, and the points in the device's work at which the last few were made."""
+    return torch.cuda.Stream(device), deque()
+
+
+def _free_bytes(device: torch.device) -> int:
+    """What the driver has left, and what torch keeps from earlier batches without using it."""
+    cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return torch.cuda.mem_get_info(device)[0] + cached

@@ -1,0 +1,25 @@
+"""The CUDA C++ extension, and how tensors are handed to it."""
+
+from importlib import import_module
+from typing import Any
+
+import torch
+from torch import Tensor
+
+try:
+    extension: Any = import_module("fastgsa._kernels.gpu._cuda")
+except ModuleNotFoundError as error:
+    raise ImportError(
+        "the CUDA extension was not built; reinstall with nvcc on PATH and FASTGSA_BUILD_CUDA=1"
+    ) from error
+
+# No card offers a block more. Tests lower it, to reach the tables in global memory.
+MOST_SHARED_BYTES = 227 * 1024
+
+
+def call(name: str, lead: Tensor, *others: Tensor | int) -> None:
+    """Run a function of the extension on the device of `lead`. Tensors must be contiguous."""
+    arguments = [v.data_ptr() if isinstance(v, Tensor) else v for v in (lead, *others)]
+    with torch.cuda.device_of(lead):  # puts the caller's device back afterwards
+        stream = torch.cuda.current_stream(lead.device).cuda_stream
+        getattr(extension, name)(lead.device.index, stream, MOST_SHARED_BYTES, *arguments)

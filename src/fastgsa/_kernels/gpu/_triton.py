@@ -1,0 +1,55 @@
+"""Triton itself, and the launch code that its kernels share.
+
+Grids have one axis, since the others end at 65,535. Every offset grows from `program`, in 64 bits.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+try:
+    import triton
+    import triton.language as tl
+except ImportError as error:
+    raise ImportError(f"Triton is missing ({error}); pip install 'fastgsa[gpu]'") from error
+
+__all__ = ["cdiv", "launch", "place", "program", "row_splits", "tile_shape", "tl", "triton"]
+
+TILE_VALUES = 2048  # two 16-byte loads of float32 in flight for each thread
+PROGRAMS = 2048  # enough to fill a card; fixed, so that no sum depends on the card
+
+
+def launch(kernel: Any, programs: int, lead: Tensor, *others: Any, **constants: Any) -> None:
+    """Run `kernel` on the device of its first argument, in torch's current stream there."""
+    with torch.cuda.device_of(lead):
+        kernel[(programs,)](lead, *others, **{"num_warps": 8, **constants})
+
+
+def cdiv(total: int, size: int) -> int:
+    return -(-total // size)
+
+
+def tile_shape(length: int, longest: int) -> tuple[int, int]:
+    """A tile's sides: across lines of `length` contiguous values, and along them."""
+    along = min(1 << max(length - 1, 0).bit_length(), longest, TILE_VALUES)
+    return TILE_VALUES // along, along
+
+
+def row_splits(rows: int, height: int, strips: int) -> tuple[int, int]:
+    """Into how many parts to cut a sum down `strips` strips of columns, and the rows in each."""
+    span = height * max(cdiv(rows * strips, height * PROGRAMS), 4)
+    return cdiv(rows, span), span
+
+
+@triton.jit
+def program() -> tl.tensor:
+    return tl.program_id(0).to(tl.int64)
+
+
+@triton.jit
+def place(columns: tl.tensor, WIDTH: tl.constexpr) -> tuple[tl.tensor, tl.tensor]:
+    """Which band of rows this program has, and which columns. Neighbours share a band."""
+    strips = (columns - 1) // WIDTH + 1
+    band, strip = tl.program_id(0) // strips, tl.program_id(0) % strips
+    return band.to(tl.int64), strip.to(tl.int64) * WIDTH + tl.arange(0, WIDTH)

@@ -1,0 +1,151 @@
+"""Masked inputs. A program keeps a strip of one sample in registers, and writes it under many masks."""
+
+import torch
+from torch import Tensor
+
+from fastgsa._kernels.gpu._triton import cdiv, launch, place, tile_shape, tl, triton
+from fastgsa._kernels.swapped_rows import as_bits
+
+BACKEND = "Triton"
+MASKS_PER_PROGRAM = 16
+
+
+def select_groups(
+    samples: Tensor, baselines: Tensor, groups: Tensor, masks: Tensor, start: int, stop: int
+) -> Tensor:
+    made = _fill("select", as_bits(samples), as_bits(baselines), groups, masks, start, stop)
+    return made.view(samples.dtype)
+
+
+def blend_groups(
+    samples: Tensor, baselines: Tensor, groups: Tensor, masks: Tensor, start: int, stop: int
+) -> Tensor:
+    return _fill("blend", samples, baselines, groups, masks, start, stop)
+
+
+def blend_bilinear(
+    samples: Tensor, baselines: Tensor, masks: Tensor, shifts: Tensor, start: int, stop: int
+) -> Tensor:
+    (count, rows, columns), (height, width, inner) = masks.shape, samples.shape[2:]
+    line, masks, shifts = width * inner, masks.contiguous(), shifts.contiguous()
+    # Enlarging across first leaves two contiguous reads for each value, in place of four gathers.
+    widened = samples.new_empty((stop - start, rows, line), dtype=torch.float32)
+    strip = tile_shape(line, 256)[1]
+    programs = len(widened) * rows * cdiv(line, strip)
+    sizes = start, count, rows, columns, width, inner
+    launch(_widen, programs, widened, masks, shifts, *sizes, WIDTH=strip, num_warps=2)
+    return _fill("bilinear", samples, baselines, shifts, widened, start, stop, count, height, line)
+
+
+def _fill(
+    mode: str,
+    samples: Tensor,
+    baselines: Tensor,
+    guide: Tensor,
+    masks: Tensor,
+    start: int,
+    stop: int,
+    count: int = 0,
+    height: int = 1,
+    line: int = 1,
+) -> Tensor:
+    """`guide` says where a value reads `masks`: the groups, or for widened masks the shifts."""
+    made = samples.new_empty((stop - start, *samples.shape[1:]))
+    values, count = samples.shape[1:].numel(), count or len(masks)
+    bands = cdiv(count, MASKS_PER_PROGRAM)  # of one sample
+    first, last = (r // count * bands + r % count // MASKS_PER_PROGRAM for r in (start, stop - 1))
+    width = tile_shape(values, 1024)[1]
+    launch(
+        _mask,
+        (last + 1 - first) * cdiv(values, width),
+        made,
+        *(array.contiguous() for array in (samples, baselines, guide, masks)),
+        *(start, stop, first, count, len(baselines), len(guide), masks.shape[1]),
+        *(values, height, line),
+        MODE=mode,
+        MASKS=MASKS_PER_PROGRAM,
+        WIDTH=width,
+    )
+    return made
+
+
+@triton.jit(do_not_specialize=["start", "stop", "first", "count", "baseline_count", "guide_count"])
+def _mask(
+    made: tl.tensor,
+    samples: tl.tensor,
+    baselines: tl.tensor,
+    guide: tl.tensor,
+    masks: tl.tensor,
+    start: tl.tensor,
+    stop: tl.tensor,
+    first: tl.tensor,
+    count: tl.tensor,
+    baseline_count: tl.tensor,
+    guide_count: tl.tensor,
+    cells: tl.tensor,
+    values: tl.tensor,
+    height: tl.tensor,
+    line: tl.tensor,
+    MODE: tl.constexpr,
+    MASKS: tl.constexpr,
+    WIDTH: tl.constexpr,
+) -> None:
+    band, at = place(values, WIDTH)
+    bands, inside = tl.cdiv(count, MASKS), at < values
+    n, top = (first + band) // bands, (first + band) % bands * MASKS
+    sample = tl.load(samples + n * values + at, inside, 0)
+    baseline = tl.load(baselines + n % baseline_count * values + at, inside, 0)
+    if MODE == "bilinear":
+        unshifted, x = _unshifted(at // line % height, height, cells), at % line
+    else:
+        group = tl.load(guide + n % guide_count * values + at, inside, 0)
+    end = tl.minimum(tl.minimum(top + MASKS, count), stop - n * count)
+    for m in range(tl.maximum(top, start - n * count), end):
+        row = n * count + m - start
+        if MODE == "bilinear":
+            upper, lower, share = _neighbours(unshifted, tl.load(guide + 2 * m), cells)
+            lines = masks + row * cells * line + x
+            above = tl.load(lines + upper.to(tl.int64) * line)
+            weight = above + share * (tl.load(lines + lower.to(tl.int64) * line) - above)
+        else:
+            weight = tl.load(masks + m * cells + group)
+        if MODE == "select":
+            result = tl.where(weight, sample, baseline)
+        else:
+            result = baseline + weight * (sample - baseline)
+        tl.store(made + row * values + at, result, inside)
+
+
+@triton.jit(do_not_specialize=["start", "count"])
+def _widen(
+    widened: tl.tensor,
+    masks: tl.tensor,
+    shifts: tl.tensor,
+    start: tl.tensor,
+    count: tl.tensor,
+    rows: tl.tensor,
+    columns: tl.tensor,
+    width: tl.tensor,
+    inner: tl.tensor,
+    WIDTH: tl.constexpr,
+) -> None:
+    band, at = place(width * inner, WIDTH)
+    m, unshifted = (start + band // rows) % count, _unshifted(at // inner, width, columns)
+    left, right, share = _neighbours(unshifted, tl.load(shifts + 2 * m + 1), columns)
+    cells = masks + (m * rows + band % rows) * columns
+    low, high = tl.load(cells + left).to(tl.float32), tl.load(cells + right).to(tl.float32)
+    tl.store(widened + band * width * inner + at, low + share * (high - low), at < width * inner)
+
+
+@triton.jit
+def _unshifted(pixel: tl.tensor, size: tl.tensor, cells: tl.tensor) -> tl.tensor:
+    """Where a pixel would read the mask, in cells, with no shift."""
+    return ((pixel.to(tl.float64) + 0.5) * cells / size * cells / (cells + 1) - 0.5).to(tl.float32)
+
+
+@triton.jit
+def _neighbours(unshifted: tl.tensor, shift: tl.tensor, cells: tl.tensor) -> tuple[tl.tensor, ...]:
+    """The two cells that a pixel lies between, and the second one's share."""
+    position = tl.maximum(unshifted + shift * cells / (cells + 1), 0.0)
+    first = tl.minimum(position.to(tl.int32), cells - 1)
+    return first, tl.minimum(first + 1, cells - 1), position - first

@@ -1,0 +1,68 @@
+"""A stand-in for a card: pretend tensors, Triton's interpreter, and the extension's host build.
+
+It checks values, addresses, launch code and device handling. It says nothing about speed or races.
+"""
+
+from contextlib import ExitStack, contextmanager, nullcontext
+from types import ModuleType
+from unittest.mock import MagicMock, patch
+
+import torch
+import triton
+
+from fastgsa._blackbox import batching
+from fastgsa._kernels import threads
+from fastgsa._kernels.dispatch import gpu_backend
+from tests.kernels.gpu.interpreter import interpret
+from tests.kernels.gpu.pretend_device import PretendDevice, on_card
+
+MEMORY = 80 << 30
+
+
+@contextmanager
+def pretend_card(launch=interpret):
+    """Inside, the device "cuda" works. `launch` is given each Triton launch."""
+
+    def run(kernel, *arguments, grid, warmup, **constants):
+        with torch._C.DisableTorchFunction():
+            tensors = [value for value in arguments if isinstance(value, torch.Tensor)]
+            assert all(map(on_card, tensors)), f"{kernel} was given a host tensor."
+            launch(kernel, grid, arguments, constants)
+
+    with ExitStack() as stack:
+        stack.enter_context(patch.object(triton.JITFunction, "run", run))
+        stack.enter_context(patch.multiple(torch.cuda, **_runtime()))
+        stack.enter_context(patch.object(threads, "_requested_threads", 1))  # a mode is per thread
+        stack.callback(batching._copy_lane.cache_clear)
+        batching._copy_lane.cache_clear()
+        if isinstance(gpu_backend("_extension"), ModuleType):
+            binding = gpu_backend("_extension")
+            stack.enter_context(patch.object(binding, "extension", _OnHost(binding.extension)))
+        yield stack.enter_context(PretendDevice())
+
+
+def _runtime():
+    computing = MagicMock(cuda_stream=0)
+    return {
+        "current_stream": lambda device=None: computing,
+        "Stream": MagicMock(),
+        "stream": lambda stream: nullcontext(),
+        "device_of": lambda tensor: nullcontext(),
+        "synchronize": lambda device=None: None,
+        "mem_get_info": lambda device=None: (MEMORY, MEMORY),
+        "memory_reserved": lambda device=None: 0,
+        "memory_allocated": lambda device=None: 0,
+        "get_device_capability": lambda device=None: (9, 0),
+    }
+
+
+class _OnHost:
+    def __init__(self, extension):
+        self._extension = extension
+
+    def __getattr__(self, name):
+        def on_host(device, *rest):
+            assert device == 0
+            getattr(self._extension, name)(self._extension.HOST, *rest)
+
+        return on_host
