@@ -157,10 +157,17 @@ def first_call() -> Iterator[Row]:
         "print(time.perf_counter() - start)"
     )
     with tempfile.TemporaryDirectory() as folder:
-        environment = os.environ | {"NUMBA_CACHE_DIR": folder}
+        environment = os.environ | {"NUMBA_CACHE_DIR": folder, "PYTHONPYCACHEPREFIX": folder}
+        environment.pop("PYTHONDONTWRITEBYTECODE", None)  # pip leaves bytecode in place too
         for cache, limit in ("empty", 10), ("warm", 1.5):
             seconds = float(subprocess.check_output([sys.executable, "-c", code], env=environment))
-            yield Row(f"imports and a first call, {cache} cache", "", seconds, " s", at_most=limit)
+            yield Row(
+                f"imports and a first call, {cache} numba and bytecode caches",
+                "",
+                seconds,
+                " s",
+                at_most=limit,
+            )
 
 
 CASES = [

@@ -24,7 +24,8 @@ def block_width(column: Array, rows: int, features: int) -> int:
     if rows * column.itemsize * features > _LARGE_DATA_BYTES:
         # Perhaps a memory map on disk, where each block costs a pass over the file.
         return max(1, min(share, _LARGE_BLOCK_BYTES // (rows * column.itemsize)))
-    return max(1, _CACHED_VALUES // rows, min(share, _ROW_BYTES // column.itemsize))
+    width = max(1, _CACHED_VALUES // rows, min(share, _ROW_BYTES // column.itemsize))
+    return width // 16 * 16 or width  # whole tiles transpose fastest
 
 
 def as_columns(values: Array) -> Array:

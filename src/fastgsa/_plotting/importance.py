@@ -61,11 +61,10 @@ def importance(
         raise ValueError("kind='heatmap' needs samples of two or three axes; pass kind='bars'.")
     as_maps = images and kind != "bars"
     adjusted = as_maps if adjusted is None else check_flag("adjusted", adjusted)
-    measures = dict.fromkeys(
-        result.measure + (", less the floor" if adjusted and result.floor.any() else "")
-        for _, result in titled
-    )
-    label = literal(" / ".join(measures))
+    measures = {result.measure for _, result in titled}
+    label = literal(measures.pop()) if len(measures) == 1 else "importance"
+    if adjusted and any(result.floor.any() for _, result in titled):
+        label += ", less the floor"
     if not as_maps:
         return _bar_panels(titled, top, adjusted, label, ax)
     maps = [
@@ -97,8 +96,8 @@ def _panels(ax: Any, count: int, per_row: int, size: tuple[float, float]) -> lis
         if len(given) != count:
             raise ValueError(f"ax holds {len(given)} axes; pass {count}, one for each panel.")
         return given
-    columns = min(count, per_row)
-    rows = math.ceil(count / columns)
+    rows = math.ceil(count / per_row)
+    columns = math.ceil(count / rows)
     figure = plt.figure(figsize=(size[0] * columns + 1, size[1] * rows), layout="constrained")
     return [figure.add_subplot(rows, columns, position + 1) for position in range(count)]
 
