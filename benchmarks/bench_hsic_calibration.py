@@ -7,6 +7,9 @@ import numpy as np
 
 import fastgsa as gsa
 from benchmarks.harness import Row
+from fastgsa._dependence.hsic.scalar_null import shuffled_traces
+from fastgsa._dependence.hsic.scalars import read_scalars
+from fastgsa._dependence.hsic.statistic import excess
 
 LEVELS = (0.05, 0.01, 0.001)
 CONTINUOUS = {
@@ -21,13 +24,13 @@ PAIRS += [pair for kind in BINARY for pair in ((kind, "skewed"), ("heavy-tailed"
 PAIRS += [("5% ones", "normal")]
 
 
-def rejection_ratios(draw_x, draw_y, rows, samples, shuffles, **options):
+def rejection_ratios(draw_x, draw_y, rows, samples, shuffles, levels=LEVELS, **options):
     """The share of p-values below each level, over that level, among independent pairs.
 
     Each sample is shuffled many times. Its p-value falls as the statistic rises, so a bisection
     over the ranked shuffles counts the rejections without asking for every p-value.
     """
-    rng, rejections = np.random.default_rng(rows), np.zeros(len(LEVELS))
+    rng, rejections = np.random.default_rng(rows), np.zeros(len(levels))
     for _ in range(samples):
         x, y = draw_x(rng, rows), draw_y(rng, rows)
         orders = rng.permuted(np.tile(np.arange(rows), (shuffles, 1)), axis=1)
@@ -37,19 +40,15 @@ def rejection_ratios(draw_x, draw_y, rows, samples, shuffles, **options):
         def pvalue(rank, x=x, y=y, ranked=ranked):
             return gsa.hsic(x[ranked[rank]], y, **options).pvalue
 
-        for i, level in enumerate(LEVELS):
+        for i, level in enumerate(levels):
             stop = int(4 * level * shuffles) + 4
             stop = stop if pvalue(stop) >= level else shuffles
             rejections[i] += bisect_left(range(stop), level, key=pvalue)
-    return rejections / (samples * shuffles) / LEVELS
+    return rejections / (samples * shuffles) / levels
 
 
 def statistics(x, y, orders, **options):
     """The statistic for each order of x, without a p-value."""
-    from fastgsa._dependence.hsic.scalar_null import shuffled_traces
-    from fastgsa._dependence.hsic.scalars import read_scalars
-    from fastgsa._dependence.hsic.statistic import excess
-
     (x, at_x), (y, at_y) = (
         read_scalars(str, column[None], options.get("bandwidth", "median")) for column in (x, y)
     )
@@ -71,6 +70,12 @@ def level_100():
 
 def level_2000():
     yield from level_rows(2000, samples=25, shuffles=4000)
+
+
+def far_tail():
+    for kind in ("normal", "heavy-tailed"):
+        (ratio,) = rejection_ratios(KINDS[kind], KINDS[kind], 100, 20, 50_000, levels=(1e-4,))
+        yield Row(f"n = 100, {kind} against {kind}", "level 0.0001", ratio)
 
 
 def power(rows=100, trials=300):
@@ -99,4 +104,4 @@ def power(rows=100, trials=300):
             yield Row(work, name, 100 * found, "%")
 
 
-CASES = [level_100, level_2000, power]
+CASES = [level_100, level_2000, far_tail, power]

@@ -1,9 +1,9 @@
 """The low-rank factors of columns' Gram matrices, used without ever being formed.
 
-A Gaussian is the convolution of two narrower ones. The trapezoid rule on nodes σ/2 apart turns that
-into K = FFᵀ, where a row of F has 16 entries, at the nodes around its value. Within one cell of
-the grid they are polynomials of the offset, so power sums over cells give Fᵀ1 and FxᵀFy, and
-tr(KHLH) = ‖FxᵀHFy‖². An outlier adds 16 nodes and nothing else.
+A Gaussian is the convolution of two narrower ones. The trapezoid rule on nodes about σ/2 apart
+turns that into K = FFᵀ, where a row of F has 16 entries, at the nodes around its value. Within one
+cell of the grid they are polynomials of the offset, so power sums over cells give Fᵀ1 and FxᵀFy,
+and tr(KHLH) = ‖FxᵀHFy‖². An outlier adds 16 nodes and nothing else.
 """
 
 from typing import NamedTuple
@@ -16,7 +16,9 @@ from fastgsa._kernels.cpu._jit import jit
 from fastgsa._kernels.cpu._lanes import add_to, load, total
 from fastgsa._kernels.grid_moments import TERMS, Grids
 
-CELL_WIDTH = 0.5  # in bandwidths; the rule's error is 2·exp(−π²/(2·width²)) = 5e-9
+# In bandwidths. It balances the rule's error, 2·exp(−π²/(2·width²)), against the nodes left out.
+# It is irrational so that whole numbers never lie on a border, where rounding would pick the cell.
+CELL_WIDTH = 0.23**0.5
 
 
 def _basis() -> np.ndarray:

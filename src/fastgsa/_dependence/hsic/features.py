@@ -92,7 +92,7 @@ class _Scorer:
         self, columns: Array, codes: np.ndarray, block: Block
     ) -> tuple[Scalars, Traces]:
         """Bytes against a target of few values: a table of counts stands in for all the rows."""
-        at_y, y_counts = self.y.distinct(0)
+        at_y, y_counts = self.y.values(0)
         size, classes = len(_BYTE_VALUES), len(y_counts)
         tables = to_numpy(cell_counts(columns, like(codes, columns), size, classes))[0]
         values, name = np.tile(_BYTE_VALUES, (len(tables), 1)), partial(self._name, block.features)

@@ -14,10 +14,7 @@ from fastgsa._dependence.permutations import summarise_null
 MOST_DRAWS = 19_999
 _ENOUGH_AS_LARGE = 40  # gives the p-value to about 15%
 _FEWEST_DRAWS = 19
-# The mixture needs this many rows at which both variables are expected off their commonest value,
-_LEAST_OVERLAP = 10
-# and at most this much skewness from single coincidences.
-_MOST_LUMPINESS = 0.4
+_MOST_LUMPINESS = 1.0  # the skewness from single coincidences that the mixture can absorb
 _TIES = 1e-6  # in standard deviations of the null
 _SMALLEST = np.finfo(float).tiny
 
@@ -26,8 +23,9 @@ class Variables(Protocol):
     """What the choice of a null needs to know. Each array has an entry per variable."""
 
     norms: Norms
+    distinct: np.ndarray  # how many values
     uncommon: np.ndarray  # rows that differ from the commonest value
-    two_valued: np.ndarray
+    crowded: np.ndarray  # the most rows that lie in one spot, as the kernel sees it
 
     @property
     def shape(self) -> Shape: ...
@@ -64,14 +62,14 @@ def default_pvalues(
     deviation = np.where(waiting, deviation, 1.0)
     z = excess(observed, x.norms, y.norms, unbiased) / deviation
 
-    if (exact := waiting & x.two_valued & y.two_valued).any():
+    if (exact := waiting & (x.distinct == 2) & (y.distinct == 2)).any():
         size = (x.norms.trace * y.norms.trace)[exact]
         thresholds = ((z - _TIES) * deviation)[exact] / size
         pvalues[exact] = hypergeometric_tails(
             thresholds, x.uncommon[exact], y.uncommon[0], rows, unbiased
         )
         waiting &= ~exact
-    if (smooth := waiting & (x.uncommon * y.uncommon >= _LEAST_OVERLAP * rows)).any():
+    if (smooth := waiting & _has_many_outcomes(x, y)).any():
         limit, lumps = np.array(third_moment(x.shape, y.shape, rows, unbiased)) / deviation**3
         smooth &= np.abs(lumps) <= _MOST_LUMPINESS
         pvalues[smooth] = mixture_tails(
@@ -83,6 +81,19 @@ def default_pvalues(
         own = Traces(observed.whole[one], observed.diagonal[one]), x.norms.take(one), y.norms
         pvalues[feature] = _sampled_pvalue(*own, unbiased, z[feature], sampler(feature), seed)
     return np.maximum(pvalues, _SMALLEST)
+
+
+def _has_many_outcomes(x: Variables, y: Variables) -> np.ndarray:
+    """Whether the null is smooth enough for a continuous curve to stand in for it.
+
+    That goes by the overlap: how many rows are expected off the commonest value in both variables.
+    The coarser both are, the more it takes. The bounds come from comparisons with permutations.
+    """
+    n = x.norms.rows
+    x_coarse, y_coarse = ((16 * v.uncommon <= 15 * n) | (3 * v.crowded >= n) for v in (x, y))
+    small_table = (x.distinct <= 10) & (y.distinct <= 10)
+    least = np.where(small_table, 30, np.where(x_coarse & y_coarse, 10, 4))
+    return x.uncommon * y.uncommon >= least * n
 
 
 def _sampled_pvalue(

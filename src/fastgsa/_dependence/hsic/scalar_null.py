@@ -30,7 +30,7 @@ def shuffled_traces(
 
 def scalar_sampler(x: Scalars, y: Scalars, column: int) -> Sampler:
     """Works from the sorted values, so the draws do not depend on the order of the rows."""
-    sides = [(x.factor(column), *x.distinct(column)), (y.factors, *y.distinct(0))]
+    sides = [(x.factor(column), *x.values(column)), (y.factors, *y.values(0))]
     swap = y.uncommon[0] < x.uncommon[column]
     (rarer, at_rarer, counts), (other, at_other, other_counts) = sides[::-1] if swap else sides
     n, commonest, weights = rarer.rows, counts.argmax(), None

@@ -32,8 +32,7 @@ class Scalars:
         rule: Rule,
     ) -> None:
         self.runs, summary = merge_runs(ordered, weights)
-        self.uncommon = rows - summary.commonest_rows
-        self.two_valued = summary.distinct == 2
+        self.distinct, self.uncommon = summary.distinct, rows - summary.commonest_rows
         varies, extents = summary.distinct > 1, summary.extent
         sigmas = np.where(varies, column_bandwidths(rule, self.runs, summary), 1.0)
         if not (fit := extents / MAX_SPAN < sigmas).all():
@@ -45,6 +44,7 @@ class Scalars:
         # The origin is a value, so one that fills most rows has the offset 0, and exact sums.
         widths = CELL_WIDTH * np.where(varies, sigmas * scale, 1.0)
         self.grids, self._moments = cell_moments(self.runs, summary.median, widths)
+        self.crowded = np.maximum.reduceat(self._moments[:, 0], self.grids.bounds[:-1])
         self.factors, trace, own = factorize(self.grids, self._moments, rows)
         self.norms = measure(rows, trace, own, scale * scale)
 
@@ -55,7 +55,7 @@ class Scalars:
     def factor(self, column: int) -> Factors:
         return self.factors._replace(cells=self.factors.cells[column : column + 1])
 
-    def distinct(self, column: int) -> tuple[Places, np.ndarray]:
+    def values(self, column: int) -> tuple[Places, np.ndarray]:
         """Where one column's distinct values lie, and their counts, on the host."""
         runs, one = (
             slice(*self.runs.bounds[column : column + 2].tolist()),

@@ -6,7 +6,7 @@ from fastgsa._kernels.cpu._jit import jit
 from fastgsa._kernels.cpu._lanes import add_to, load, store, total, zeros
 from fastgsa._kernels.grid_moments import TERMS
 
-REACH = 16  # nodes per row of a factor; the nearest one left out would hold exp(−16)
+REACH = 16  # nodes per row of a factor; the nearest one left out would hold 4e-7
 BLOCK = 8  # nodes per vector
 _QUANTUM = 2.0**-40
 

@@ -39,8 +39,8 @@ class Vectors:
     def __init__(self, points: Points, squares: float, row_sums: np.ndarray) -> None:
         n, repeats = len(row_sums), points.repeats
         self.points = points
-        self.uncommon = np.array([n - repeats.max()], float)
-        self.two_valued = np.array([len(repeats) == 2])
+        self.distinct, self.crowded = np.array([[len(repeats)], [repeats.max()]], float)
+        self.uncommon = n - self.crowded
         own = centered_traces(squares, row_sums, row_sums)
         self.norms = measure(n, -row_sums.mean(keepdims=True), own, np.ones(1))
         self._diagonal = np.maximum(row_sums.mean() - 2 * row_sums, 0.0) / n  # of HKH
