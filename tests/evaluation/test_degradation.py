@@ -115,3 +115,21 @@ def test_a_frame_with_text_labels_and_an_importance_in_another_column_order():
 def test_refusals(changes, message):
     with pytest.raises(ValueError, match=message):
         gsa.degradation(MODEL, IMAGES, **{"labels": LABELS, "importance": SCORES} | changes)
+
+
+def test_ids_take_only_an_id_as_the_baseline():
+    model, ids = nn.EmbeddingBag(6, 2), torch.tensor([[0, 5], [2, 3]])
+    labels = model(torch.ones_like(ids)).argmax(1)
+    assert gsa.degradation(model, ids, labels, [0.1, 0.2], baseline=1).accuracy[-1] == 1
+    with pytest.raises(ValueError, match="mask token"):
+        gsa.degradation(model, ids, labels, [0.1, 0.2])
+
+
+@pytest.mark.parametrize("dtype", [bool, np.uint16, np.uint64, ">i4", np.float16, ">f8"])
+@pytest.mark.parametrize("baseline", ["white", "grey", "random"])
+def test_any_dtype_gives_the_same_curve(dtype, baseline):
+    def curve(images):
+        return gsa.degradation(MODEL, images, LABELS, SCORES, baseline=baseline, counts=[9], rng=0)
+
+    bits = IMAGES.numpy() > 0.5
+    assert curve(bits.astype(dtype)).accuracy == curve(bits.astype(np.float32)).accuracy

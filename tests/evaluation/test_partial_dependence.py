@@ -50,12 +50,17 @@ def test_a_pixel_of_a_module_with_several_outputs():
     assert len(result.plot().axes[0].lines) == 4
 
 
-@pytest.mark.parametrize("dtype", [np.uint8, np.int32, bool])
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.uint64, ">i4", bool])
 def test_whole_numbers_are_not_truncated(dtype):
     data = np.array([0, 1, 1, 0], dtype)
     assert gsa.partial_dependence(lambda x: x * 1.0, data, 0).average.tolist() == [0, 1]
     grid = [-1, 0.5, 300]
     assert gsa.partial_dependence(lambda x: x * 1.0, data, 0, grid=grid).average.tolist() == grid
+
+
+def test_ids_are_never_set_to_fractions():
+    with pytest.raises(ValueError, match="whole numbers"):
+        gsa.partial_dependence(nn.EmbeddingBag(6, 1), torch.tensor([[0, 5]]), 0, grid=[0.5])
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])

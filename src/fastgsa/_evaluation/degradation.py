@@ -102,6 +102,8 @@ def degradation(
         classes = class_positions(labels, samples.count, model, runner.outputs)
         truth = torch.from_numpy(classes).to(runner.device)
         dtype = samples.first.dtype if _fits(low, high, samples.first.dtype) else runner.dtype
+        if runner.takes_integers and dtype.is_floating_point:
+            raise ValueError("X holds ids, so baseline must be one too; pass that of a mask token.")
         step = runner.batch_size * max(step // runner.batch_size, 1)
         correct = torch.zeros(len(rising), dtype=torch.int64, device=runner.device)
         for start in range(0, samples.count, step):
@@ -149,6 +151,8 @@ def _fits(low: float, high: float, dtype: torch.dtype) -> bool:
     """Whether the data's own dtype can hold the baseline. The midpoint of bytes is 127.5."""
     if dtype.is_floating_point:
         return True
+    if not dtype.is_signed and dtype.itemsize > 1:  # torch cannot index these
+        return False
     return low == high and torch.tensor(low, dtype=torch.float64).to(dtype).item() == low
 
 

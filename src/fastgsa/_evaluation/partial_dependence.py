@@ -88,15 +88,18 @@ def partial_dependence(
     with running(model, samples, output=output, batch_size=batch_size) as runner:
         _check_size(samples.count, points, runner.outputs)
         values = _as_input(numbers, samples, runner.dtype).to(runner.device)
+        if runner.takes_integers and values.is_floating_point():
+            raise ValueError("X holds ids, so grid must too; pass whole numbers.")
+        # A row's points are consecutive, so it is read once and stays in cache.
+        places = torch.arange(min(runner.batch_size, count) + points, device=runner.device)
+        row_at, value_at = places // points, values.index_select(0, places % points)
 
         def build(span: slice) -> Tensor:
-            # A row's points are consecutive, so it is read once and stays in cache.
             first, start = divmod(span.start, points)
             rows = samples.rows(slice(first, -(-span.stop // points)), runner.device)
-            places = np.arange(start, start + span.stop - span.start)
-            row, point = torch.from_numpy(np.stack(np.divmod(places, points))).to(runner.device)
-            batch = rows.to(values.dtype).index_select(0, row)
-            batch.view(len(batch), -1)[:, index] = values.index_select(0, point)
+            window = slice(start, start + span.stop - span.start)
+            batch = rows.to(values.dtype).index_select(0, row_at[window])
+            batch.view(len(batch), -1)[:, index] = value_at[window]
             return batch
 
         with progress_bar(progress, count, "Partial dependence", "row") as advance:

@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 
 from fastgsa._blackbox.samples import Samples
-from fastgsa._importance import Importance
+from fastgsa._dependence.agreement import read_scores
 from fastgsa._inputs.arrays import as_array
-from fastgsa._inputs.columns import is_instance
 from fastgsa._kernels.arrays import to_numpy
 
 _DEFAULT_STEPS = 50
@@ -15,7 +14,7 @@ _DEFAULT_STEPS = 50
 
 def removal_order(importance: Any, samples: Samples) -> np.ndarray:
     """(features, channels) flat indices into a sample. The most important feature comes first."""
-    scores, names = _read_scores(importance)
+    scores, names = read_scores("importance", importance)
     if names and samples.names and names != samples.names:
         if sorted(names) != sorted(samples.names):
             raise ValueError("importance names other features than the columns of X; match them.")
@@ -35,7 +34,7 @@ def removal_order(importance: Any, samples: Samples) -> np.ndarray:
             f"importance has shape {scores.shape}, but a sample of X has {shape}. Pass one score "
             "for each feature or for each pixel, shaped as they are, and not a list of indices."
         )
-    return together[np.argsort(-scores.ravel(), kind="stable")]
+    return together[np.argsort(-scores.astype(np.float64).ravel(), kind="stable")]
 
 
 def read_counts(counts: Any, features: int) -> np.ndarray:
@@ -48,22 +47,3 @@ def read_counts(counts: Any, features: int) -> np.ndarray:
             f"counts must list whole numbers of features, from 0 to {features:,}; got {counts}."
         )
     return counts.astype(np.int64)
-
-
-def _read_scores(importance: Any) -> tuple[np.ndarray, tuple[str, ...] | None]:
-    if isinstance(importance, Importance):
-        scores, names = importance.adjusted, importance.names
-    else:
-        scores, names = to_numpy(as_array("importance", importance)), None
-        if is_instance(importance, "pandas", "Series") and importance.index.dtype.kind == "O":
-            names = tuple(map(str, importance.index))
-    if scores.dtype.kind not in "biuf" or np.isnan(scores).any():
-        raise ValueError("importance must hold a number for each feature; it has NaN or text.")
-    if scores.dtype.kind in "iu" and scores.size > 2:
-        steps = np.sort(scores, axis=None) - np.arange(scores.size)
-        if (steps == 0).all() or (steps == 1).all():
-            raise ValueError(
-                "importance looks like a list of indices or ranks. Pass the Importance itself, "
-                "or scores as floats, where higher is more important."
-            )
-    return scores.astype(np.float64), names

@@ -57,6 +57,15 @@ def test_grad_cam_follows_its_formula(method, layer):
     assert_close(explain(method, layer=layer), expected)
 
 
+@pytest.mark.parametrize("method", ["gradcam", "gradcam++"])
+def test_grad_cam_takes_the_last_convolution_to_run(method):
+    unused, reordered = twins()[1], twins()[1]
+    unused.extra = nn.Conv2d(5, 5, 3)
+    reordered._modules["stem"] = reordered._modules.pop("stem")
+    for model in (unused, reordered):
+        assert_close(explain(method, model), explain(method, layer="last"))
+
+
 def test_integrated_gradients_sum_to_the_change_in_score():
     maps = explain("integrated_gradients", baseline=0.5, n_samples=300, output="probability")
     change = TIDY(IMAGES).softmax(1) - TIDY(torch.full_like(IMAGES, 0.5)).softmax(1)

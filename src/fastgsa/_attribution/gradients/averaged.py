@@ -1,6 +1,5 @@
 """The methods that average gradients over many points near one sample."""
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -20,7 +19,7 @@ def integrated_gradients(
 
 
 def noisy_moments(
-    scorer: Scorer, x: Tensor, seeds: np.ndarray, points: int, batch_size: int
+    scorer: Scorer, x: Tensor, seed: int, points: int, batch_size: int
 ) -> tuple[Tensor, Tensor]:
     """The mean and the variance (ddof 0) of the gradient under Gaussian noise.
 
@@ -32,16 +31,15 @@ def noisy_moments(
     flat = x.reshape(len(x), -1)
     scales = NOISE * (flat.amax(1) - flat.amin(1))
     scales = scales.where(scales > 0, NOISE).view(-1, *[1] * (x.ndim - 1))
-    generators = [torch.Generator(x.device).manual_seed(int(seed)) for seed in seeds]
+    generator = torch.Generator(x.device).manual_seed(seed)
     total, squares = torch.zeros((2, *x.shape), dtype=torch.float64, device=x.device)
     step = max(batch_size // len(x), 1)
     for done in range(0, points, step):
-        noise = x.new_empty((min(step, points - done), *x.shape))  # (points, samples, *shape)
-        for sample, generator in enumerate(generators):
-            for point in noise[:, sample]:  # one at a time, so that batches change no draw
-                point.normal_(generator=generator)
+        noise = x.new_empty((min(step, points - done), 1, *x.shape[1:]))  # shared by the samples
+        for point in noise:  # one at a time, so that the batch size changes no draw
+            point.normal_(generator=generator)
         noisy = torch.addcmul(x, noise, scales).flatten(0, 1).requires_grad_()
-        gradients = saliency.attribute(noisy, abs=False).reshape(noise.shape)
+        gradients = saliency.attribute(noisy, abs=False).reshape(-1, *x.shape)
         if not done:
             reference = gradients[0].double()
         offsets = gradients - reference

@@ -1,13 +1,13 @@
 """The methods that take one backward pass for each sample."""
 
-import warnings
+from functools import partial
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from fastgsa._attribution.gradients.relevance import Relevance
-from fastgsa._attribution.gradients.rerouting import is_in_place, require
+from fastgsa._attribution.gradients.rerouting import HandOn, require
 from fastgsa._attribution.gradients.scorer import Scorer
 
 _LOST_RELEVANCE = 1e-4  # the share that rounding may cost
@@ -22,11 +22,11 @@ def gradient_input(scorer: Scorer, x: Tensor) -> Tensor:
 
 
 def guided_backprop(scorer: Scorer, x: Tensor) -> Tensor:
-    return _with_relu_rule(require("captum.attr", "guided_backprop").GuidedBackprop, scorer, x)
+    return _with_relu_rule(scorer, x, guided=True)
 
 
 def deconvnet(scorer: Scorer, x: Tensor) -> Tensor:
-    return _with_relu_rule(require("captum.attr", "deconvnet").Deconvolution, scorer, x)
+    return _with_relu_rule(scorer, x, guided=False)
 
 
 def lrp(scorer: Scorer, x: Tensor, positive: bool = True) -> Tensor:
@@ -59,24 +59,23 @@ def _relevance(scorer: Scorer, x: Tensor, positive: bool) -> tuple[Tensor, Tenso
     return (shares * scorer.scores[:, None]).view(x.shape), lost
 
 
-def _with_relu_rule(method: Any, scorer: Scorer, x: Tensor) -> Tensor:
-    scorer.relu = stand_in = nn.ReLU()
-    calls = 0
+def _with_relu_rule(scorer: Scorer, x: Tensor, guided: bool) -> Tensor:
+    """Each ReLU passes on positive gradients only; if `guided`, only where it was active, too."""
+    rule = require("zennit.rules", "guided_backprop or deconvnet").ReLUDeconvNet()
+    seen = False
 
     def relu(func: Any, x: Tensor, **kwargs: Any) -> Tensor:
-        nonlocal calls
-        calls += 1
-        # Captum hooks the input tensor. An alias keeps that hook off a skip connection.
-        result = stand_in(x.view_as(x))
-        return x.copy_(result) if is_in_place(func, kwargs) else result
+        nonlocal seen
+        seen, function = True, partial(func, **kwargs)
+        result = function(x) if guided else HandOn.apply(x, function)
+        result.register_hook(lambda gradient: rule.backward(None, None, (gradient,))[0])
+        return result
 
     scorer.handlers = {"relu": relu}
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Setting backward hooks on ReLU")
-        gradient = method(scorer).attribute(x)
-    if not calls:
+    scores = scorer(x)
+    if not seen:
         raise ValueError(
             "model applies no ReLU that can be seen, and without one this method is the plain "
             "gradient. Use 'saliency', or pass the model as it was before scripting."
         )
-    return gradient
+    return torch.autograd.grad(scores.sum(), x)[0]

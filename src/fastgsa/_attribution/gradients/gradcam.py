@@ -1,8 +1,7 @@
 """Grad-CAM and Grad-CAM++: a layer's channels, weighted by their gradients."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -18,15 +17,14 @@ _INTERPOLATION = {3: "linear", 4: "bilinear", 5: "trilinear"}
 def gradcam(scorer: Scorer, x: Tensor, layer: nn.Module | None) -> Tensor:
     """relu(Σ_k mean(g_k) A_k), for the layer's channels A_k and their gradients g_k."""
     captum = require("captum.attr", "gradcam")
-    with _tapped(scorer, x, layer) as tap:
-        coarse = captum.LayerGradCam(tap.scorer, tap).attribute(x, relu_attributions=True)
-    return _enlarged(coarse, x)
+    tap = _Tap(scorer, layer)
+    return _enlarged(captum.LayerGradCam(tap.scores, tap).attribute(x, relu_attributions=True), x)
 
 
 def gradcam_plus_plus(scorer: Scorer, x: Tensor, layer: nn.Module | None) -> Tensor:
     """relu(Σ_k w_k A_k), with w_k = Σ relu(g_k) / (2 + g_k Σ A_k), both sums over positions."""
-    with _tapped(scorer, x, layer) as tap:
-        scores = tap.scorer(x)
+    tap = _Tap(scorer, layer)
+    scores = tap.scores(x)
     (gradient,) = torch.autograd.grad(scores.sum(), tap.last)
     activation, positions = tap.last.detach(), tuple(range(2, x.ndim))
     # The derivation takes A >= 0. A sum below 0, as before a ReLU, could make the divisor vanish.
@@ -54,46 +52,61 @@ class _Tap(nn.Module):
 
     last: Tensor
 
-    def __init__(self, scorer: Scorer, axes: int) -> None:
+    def __init__(self, scorer: Scorer, layer: nn.Module | None) -> None:
         super().__init__()
-        self._score, self._axes = scorer.forward, axes
+        self._score, self._layer = scorer, layer
+        self._axes = len(scorer.samples.shape) + 1
+        if self._axes not in _INTERPOLATION:
+            raise ValueError("Grad-CAM needs inputs with channels and positions; use 'saliency'.")
+        self._awaited: Tensor | None = None
+        if layer is None:
+            scorer.handlers = dict.fromkeys(CONVOLUTIONS, self._convolve)
+            weights = [] if scorer.runner.module is None else scorer.runner.module.parameters()
+            self._kernels = [weight for weight in weights if weight.ndim == self._axes]
 
     def forward(self, activation: Tensor) -> Tensor:
-        self.last = activation
+        self.last = activation.requires_grad_()
         return activation
 
-    def offer(self, activation: Any) -> Any:
+    def scores(self, x: Tensor) -> Tensor:
+        layer, thread = self._layer, threading.get_ident()
+        if layer is not None:
+            with layer.register_forward_hook(
+                lambda _, inputs, out: self._offer(out) if threading.get_ident() == thread else out
+            ):
+                return self._checked(self._score(x))
+        if self._kernels:
+            # The last convolution to be defined is most often the last to run. Up to there, no
+            # graph is needed. If it does not run, the scores have no gradient, and we start again.
+            self._awaited = self._kernels[-1]
+            with suppress(TypeError):
+                return self._checked(self._score(x.detach()))
+            self._awaited = None
+        return self._checked(self._score(x))
+
+    def _convolve(self, func: Any, x: Tensor, weight: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        activation = func(x, weight, *args, **kwargs)
+        if self._awaited is not None and weight.data_ptr() != self._awaited.data_ptr():
+            return activation
+        offered = self._offer(activation)
+        if offered is not activation:
+            self._awaited = None
+        return offered
+
+    def _offer(self, activation: Any) -> Any:
         is_map = isinstance(activation, Tensor) and activation.ndim == self._axes
         if not is_map or activation[0, 0].numel() == 1:  # as in a squeeze-and-excite gate
             return activation
         result = self(activation)
         return result.clone() if result is activation else result  # safe from in-place edits
 
-    def scorer(self, x: Tensor) -> Tensor:
-        scores = self._score(x)
+    def _checked(self, scores: Tensor) -> Tensor:
         if not hasattr(self, "last"):
-            raise ValueError(
+            raise TypeError(
                 "Grad-CAM found no map of channels and positions in the model. Pass a layer= that "
                 "returns one, or use 'saliency'."
             )
         return scores
-
-
-@contextmanager
-def _tapped(scorer: Scorer, x: Tensor, layer: nn.Module | None) -> Iterator[_Tap]:
-    if x.ndim not in _INTERPOLATION:
-        raise ValueError("Grad-CAM needs inputs with channels and positions; use 'saliency'.")
-    tap, thread = _Tap(scorer, x.ndim), threading.get_ident()
-    if layer is None:
-        scorer.handlers = dict.fromkeys(
-            CONVOLUTIONS, lambda func, *args, **kwargs: tap.offer(func(*args, **kwargs))
-        )
-        yield tap
-        return
-    with layer.register_forward_hook(
-        lambda module, inputs, out: tap.offer(out) if threading.get_ident() == thread else out
-    ):
-        yield tap
 
 
 def _enlarged(coarse: Tensor, x: Tensor) -> Tensor:

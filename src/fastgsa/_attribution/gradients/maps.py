@@ -49,20 +49,20 @@ def gradient_maps(
         raise ValueError(f"n_samples does not apply to {method!r}, which takes one pass; drop it.")
     points = _DEFAULT_POINTS if n_samples is None else n_samples
     points = check_count("n_samples", points, least=2, most=MAX_POINTS)
-    seeds = rng.integers(2**63, size=samples.count)
+    seed = int(rng.integers(2**63))
 
     def explain_averaged(scorer: Scorer, x: Tensor) -> Tensor:
         if method == "integrated_gradients":
             start = baseline(x.detach(), scorer.sources).to(x).expand_as(x)
             return averaged.integrated_gradients(scorer, x, start, points, runner.batch_size)
-        moments = averaged.noisy_moments(
-            scorer, x, seeds[scorer.sources], points, runner.batch_size
-        )
+        moments = averaged.noisy_moments(scorer, x, seed, points, runner.batch_size)
         return moments[method == "vargrad"]
 
     explain: Callable[[Scorer, Tensor], Tensor] = _ONE_PASS.get(method, explain_averaged)
     if method in _CAMS:
         explain = partial(_CAMS[method], layer=gradcam.find_layer(runner.module, layer))
+    if method in _AVERAGED:  # for the others, the first batch is the trial
+        runner.choose_layout()
     is_image = len(samples.shape) == 3
     maps = np.empty((samples.count, *samples.shape[is_image:]))
     for sources, values in explained_batches(explain, runner, samples, targets, progress):
@@ -77,7 +77,7 @@ def explained_batches(
     targets: np.ndarray | None,
     progress: bool | None,
 ) -> Iterator[tuple[np.ndarray, Tensor]]:
-    """Each batch's row numbers, and its finite float64 values (rows, *shape)."""
+    """Each batch's row numbers, and its finite values (rows, *shape)."""
     scorer = Scorer(runner, samples, targets)
     start = 0
     with progress_bar(progress, samples.count, "Gradients", "sample") as advance:
@@ -91,8 +91,8 @@ def explained_batches(
                     raise
                 runner.batch_size //= 2
                 continue
-            values = values.detach().double()
-            if not values.sum().isfinite():
+            values = values.detach()
+            if not values.isfinite().all():
                 raise ValueError(
                     f"model's gradient is NaN or infinite on {samples.name}, as that of a square "
                     "root is at 0. Use a black-box method such as 'hsic'."

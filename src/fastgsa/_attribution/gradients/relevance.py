@@ -14,8 +14,8 @@ from torch import Tensor, nn
 from fastgsa._attribution.gradients.rerouting import (
     CONVOLUTIONS,
     Handler,
+    HandOn,
     depends_on_input,
-    is_in_place,
 )
 from fastgsa._attribution.gradients.weighted_sum import WeightedSum
 
@@ -92,13 +92,13 @@ class Relevance:
     def _added(self, func: Any, a: Any, b: Any, *, alpha: float = 1) -> Tensor:
         factor = -alpha if "sub" in func.__name__ else alpha
         if factor != 1:
-            b = _HandOn.apply(b, lambda b: b * factor) if depends_on_input(b) else b * factor
+            b = HandOn.apply(b, lambda b: b * factor) if depends_on_input(b) else b * factor
         if depends_on_input(a) and depends_on_input(b):
             terms = torch.cat(torch.broadcast_tensors(a, b))  # unlike stack, keeps the layout
             total = self._share(lambda terms, _: torch.add(*terms.chunk(2)), terms)
         else:  # a bias
             total = a + b
-        return a.copy_(total) if is_in_place(func, {}) else total
+        return a.copy_(total) if _is_in_place(func) else total
 
     def _share(
         self, linear: Callable[..., Tensor], x: Tensor, weight: Any = None, positive: bool = False
@@ -108,23 +108,8 @@ class Relevance:
         return self._sums[-1](x)
 
 
-class _HandOn(torch.autograd.Function):
-    """`function(x)` forwards, and the identity backwards."""
-
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, function: Callable[[Tensor], Tensor]) -> Tensor:
-        result = function(x)
-        if result is x:
-            ctx.mark_dirty(x)
-        return result
-
-    @staticmethod
-    def backward(ctx: Any, relevance: Tensor) -> tuple[Tensor, None]:
-        return relevance, None
-
-
 def _handed_on(func: Any, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-    return _HandOn.apply(x, lambda x: func(x, *args, **kwargs))
+    return HandOn.apply(x, lambda x: func(x, *args, **kwargs))
 
 
 def _scaled(func: Any, a: Any, b: Any, **kwargs: Any) -> Tensor:
@@ -132,15 +117,20 @@ def _scaled(func: Any, a: Any, b: Any, **kwargs: Any) -> Tensor:
         return _handed_on(func, a, b, **kwargs)
     if depends_on_input(a) or "div" in func.__name__:
         _refuse(func)
-    product = _HandOn.apply(b, lambda b: a * b)
-    return a.copy_(product) if is_in_place(func, {}) else product
+    product = HandOn.apply(b, lambda b: a * b)
+    return a.copy_(product) if _is_in_place(func) else product
 
 
 def _padded(func: Any, x: Tensor, pad: Any, mode: str = "constant", value: Any = None) -> Tensor:
     """Relevance that is shared out to the padding goes to the nearest real value."""
     if mode != "constant" or x.ndim - len(pad) // 2 not in (1, 2):
         return func(x, pad, mode, value)
-    return _HandOn.apply(func(x, pad, "replicate"), lambda _: func(x, pad, mode, value))
+    return HandOn.apply(func(x, pad, "replicate"), lambda _: func(x, pad, mode, value))
+
+
+def _is_in_place(func: Any) -> bool:
+    name = func.__name__  # add_ or __iadd__, but not __add__
+    return name.startswith("__i") or name.rstrip("_") + "_" == name
 
 
 def _refuse(func: Any, *args: Any, **kwargs: Any) -> Tensor:

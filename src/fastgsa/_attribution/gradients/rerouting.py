@@ -1,7 +1,7 @@
-"""Sending a model's operations through modules of our own.
+"""Taking over some of a model's operations, to give them another backward pass.
 
 Captum and zennit hook modules, and so they miss `F.relu(x)` and `x + y`, and trip over modules that
-work in place or are used twice. Here they hook stand-ins, and the user's model is never touched.
+work in place or are used twice. Here their rules go with operations, and the model is not hooked.
 """
 
 from collections.abc import Callable, Mapping
@@ -11,7 +11,6 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_map, tree_map_only
 
 # Called in place of an operation, with that operation and then its arguments.
 Handler: TypeAlias = Callable[..., Any]
@@ -33,22 +32,47 @@ class Rerouting(TorchFunctionMode):
         name = getattr(func, "__name__", "")
         if name.startswith("__") and name.strip("_") in ("get", "set"):
             return func(*args, **kwargs or {})
-        args, kwargs = tree_map_only(Tensor, _as_constant, (args, kwargs or {}))
-        if self._float64:
-            args, kwargs = tree_map(_in_float64, (args, kwargs))
+        args = [self._prepared(value) for value in args]
+        kwargs = {key: self._prepared(value) for key, value in (kwargs or {}).items()}
         handler = self._handlers.get(name.strip("_"))  # relu, relu_; add, add_, __add__
-        if handler is None or not any(map(depends_on_input, args[:2])):
-            return func(*args, **kwargs)
+        # Grad-CAM starts its graph at a convolution.
+        if handler is None or not (name in CONVOLUTIONS or any(map(depends_on_input, args[:2]))):
+            result = func(*args, **kwargs)
+            # A tensor that the model makes must be float64 before anything is written into it.
+            return self._prepared(result) if self._float64 else result
         return handler(func, *args, **kwargs)
+
+    def _prepared(self, value: Any) -> Any:
+        if isinstance(value, Tensor):
+            if value.is_inference():  # a model that was loaded under inference_mode
+                value = value.detach().clone()
+            elif isinstance(value, torch.nn.Parameter):
+                value = value.detach()
+            return value.double() if self._float64 and value.is_floating_point() else value
+        if type(value) in (list, tuple):
+            return type(value)(map(self._prepared, value))
+        if self._float64 and isinstance(value, torch.dtype) and value.is_floating_point:
+            return torch.float64
+        return value
 
 
 def depends_on_input(value: Any) -> bool:
     return isinstance(value, Tensor) and value.requires_grad
 
 
-def is_in_place(func: Any, kwargs: Mapping[str, Any]) -> bool:
-    name = func.__name__
-    return kwargs.get("inplace") or name.startswith("__i") or name.rstrip("_") + "_" == name
+class HandOn(torch.autograd.Function):
+    """`function(x)` forwards, and the identity backwards."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, function: Callable[[Tensor], Tensor]) -> Tensor:
+        result = function(x)
+        if result is x:
+            ctx.mark_dirty(x)
+        return result
+
+    @staticmethod
+    def backward(ctx: Any, relevance: Tensor) -> tuple[Tensor, None]:
+        return relevance, None
 
 
 def require(package: str, method: str) -> Any:
@@ -60,15 +84,3 @@ def require(package: str, method: str) -> Any:
             f"{method} needs {package.partition('.')[0]}. Install it with: "
             "pip install 'fastgsa[baselines]'"
         ) from error
-
-
-def _as_constant(tensor: Tensor) -> Tensor:
-    if tensor.is_inference():  # a model that was loaded under inference_mode
-        return tensor.detach().clone()
-    return tensor.detach() if isinstance(tensor, torch.nn.Parameter) else tensor
-
-
-def _in_float64(value: Any) -> Any:
-    if isinstance(value, torch.dtype) and value.is_floating_point:
-        return torch.float64
-    return value.double() if isinstance(value, Tensor) and value.is_floating_point() else value

@@ -6,17 +6,15 @@ from contextlib import contextmanager, nullcontext
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from fastgsa._attribution.gradients.rerouting import Handler, Rerouting
 from fastgsa._blackbox.runner import Runner
 from fastgsa._blackbox.samples import Samples
 
 
-class Scorer(nn.Module):
+class Scorer:
     """Gives each row of a batch the score of its target, or else of its top class.
-
-    The model is not a submodule, so that nothing hooks it.
 
     Attributes:
         sources: The sample that each row of the next batch was made from.
@@ -25,7 +23,6 @@ class Scorer(nn.Module):
     """
 
     def __init__(self, runner: Runner, samples: Samples, targets: np.ndarray | None) -> None:
-        super().__init__()
         if samples.holds_ids or samples.coded:
             raise TypeError(
                 f"{samples.name} holds ids or categories, which have no gradient. Pass their "
@@ -52,7 +49,7 @@ class Scorer(nn.Module):
         scorer.sources, scorer._float64 = self.sources[chosen.cpu().numpy()], True
         return scorer
 
-    def forward(self, batch: Tensor) -> Tensor:
+    def __call__(self, batch: Tensor) -> Tensor:
         sources = np.resize(self.sources, len(batch))  # Captum repeats a batch along a path
         reroutes = self.handlers or self._may_hold_inference_tensors
         with Rerouting(self.handlers, self._float64) if reroutes else nullcontext():
