@@ -26,6 +26,28 @@ def lenet5(channels: int = 3, size: int = 32, activation: type[nn.Module] = nn.R
     )
 
 
+def perceptron(features: int, activation: type[nn.Module] = nn.ReLU) -> nn.Module:
+    """Hidden layers of 300 and 50 units, and one output."""
+    return nn.Sequential(
+        OrderedDict(
+            linear1=nn.Linear(features, 300),
+            act1=activation(),
+            linear2=nn.Linear(300, 50),
+            act2=activation(),
+            linear3=nn.Linear(50, 1),
+        )
+    )
+
+
+def cifar_network(name: str) -> nn.Module:
+    """An untrained "lenet5", or a torchvision model such as "resnet101", for ten classes."""
+    if name == "lenet5":
+        return lenet5()
+    from torchvision.models import get_model
+
+    return get_model(name, num_classes=10)
+
+
 def train_epoch(model, optimizer, X, y, *, batch_size=64, loss=nn.functional.cross_entropy) -> None:
     for rows in torch.randperm(len(X)).split(batch_size):
         optimizer.zero_grad()
@@ -35,7 +57,7 @@ def train_epoch(model, optimizer, X, y, *, batch_size=64, loss=nn.functional.cro
 
 def train(model, X, y, *, epochs: int, learning_rate: float = 1e-3, **options) -> nn.Module:
     """Train with Adam, and return the model in eval mode."""
-    optimizer = torch.optim.Adam(model.train().parameters(), learning_rate)
+    optimizer = torch.optim.Adam(model.train().parameters(), learning_rate, fused=True)
     for _ in range(epochs):
         train_epoch(model, optimizer, X, y, **options)
     return model.eval()
