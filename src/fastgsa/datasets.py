@@ -45,7 +45,8 @@ class AnalyticFunction:
     Examples:
         >>> import fastgsa as gsa
         >>> f = ishigami()
-        >>> round(f.mean_dimension, 4), round(gsa.mean_dimension(f, f.sample(50_000, rng=0), rng=0).value, 1)
+        >>> estimate = gsa.mean_dimension(f, f.sample(200_000, rng=0), rng=0)
+        >>> round(f.mean_dimension, 4), round(estimate.value, 1)
         (1.2437, 1.2)
     """
 
@@ -68,7 +69,7 @@ class AnalyticFunction:
 
 
 def ishigami(a: float = 7.0, b: float = 0.1, *, dummies: int = 0) -> AnalyticFunction:
-    """sin x₀ + a sin² x₁ + b x₂⁴ sin x₀ on [−π, π], with `dummies` more features that it ignores."""
+    """sin x₀ + a sin² x₁ + b x₂⁴ sin x₀ on [−π, π], with `dummies` more, unused features."""
     alone = np.zeros(3 + check_count("dummies", dummies, least=0))
     alone[:2] = (1 + b * math.pi**4 / 5) ** 2 / 2, a**2 / 8
     joint = np.zeros_like(alone)

@@ -2,10 +2,4 @@
 
 from fastgsa._lazy import lazy_names
 
-__getattr__, __dir__, __all__ = lazy_names(
-    __name__,
-    {
-        "Welford": "_kernels.welford",
-        "finite_difference_batch": "_variance.finite_differences",
-    },
-)
+__getattr__, __dir__, __all__ = lazy_names(__name__, __file__)

@@ -1,22 +1,29 @@
 """Checking that a row's score depends on that row alone."""
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from fastgsa._blackbox.runner import Runner
 
 _FEWEST_ROWS, _MOST_ROWS = 8, 64
 
 
-def refuse_randomness(runner: Runner, rows: int) -> None:
+def refuse_randomness(runner: Runner, rows: int, labels: np.ndarray | None = None) -> None:
     """Score a few of the data's `rows`, then half of them again in another batch, and compare."""
     count = min(rows, max(_FEWEST_ROWS, min(runner.batch_size, _MOST_ROWS)))
     chosen = np.linspace(0, rows - 1, count).astype(np.int64)
-    first = runner.evaluate_rows(chosen)
+
+    def score(which: np.ndarray) -> Tensor:
+        columns = None if labels is None else torch.tensor(labels[which], device=runner.device)
+        return runner.evaluate_rows(which, columns=columns)
+
+    first = score(chosen)
     tolerance = 1e-3 * first.std(0) + 64 * runner.resolution * first.abs().max()
     again = np.arange(count)[::-2].copy()
-    if not ((runner.evaluate_rows(chosen[again]) - first[again]).abs() > tolerance).any():
+    if not ((score(chosen[again]) - first[again]).abs() > tolerance).any():
         return
-    if ((runner.evaluate_rows(chosen) - first).abs() > tolerance).any():
+    if ((score(chosen) - first).abs() > tolerance).any():
         raise ValueError(
             "model gave two answers for the same rows of X, and that noise would count as "
             "interaction. Switch off what is random: dropout or sampling that eval mode does not "

@@ -6,15 +6,10 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import logsigmoid
 
 from fastgsa._inputs.options import check_choice
 
 Output: TypeAlias = Literal["probability", "log_probability"] | Callable[[Any], Any] | None
-
-# Forests return probabilities of exactly 0. This is where scikit-learn's log loss clips them.
-_SMALLEST_PROBABILITY = float(np.finfo(np.float64).eps)
-_SUM_TOLERANCE = 1e-2  # wide enough for a softmax in bfloat16
 
 
 def check_output(output: Output) -> None:
@@ -68,23 +63,3 @@ def _unwrap(result: Any) -> Any:
 
 def _is_batch(item: Any) -> bool:
     return isinstance(item, Mapping) or getattr(item, "ndim", 0) > 0
-
-
-def improbable_rows(scores: Tensor) -> Tensor:
-    """Which rows of (rows, classes) cannot be probabilities. One column is the positive class."""
-    outside = ((scores < -1e-6) | (scores > 1 + 1e-6)).any(1)
-    if scores.shape[1] == 1:
-        return outside
-    return outside | ((scores.sum(1) - 1).abs() > _SUM_TOLERANCE)
-
-
-def to_probabilities(scores: Tensor, *, from_logits: bool, log: bool, both_classes: bool) -> Tensor:
-    """Probabilities or their logarithms. With `both_classes`, one column becomes two."""
-    single = scores.shape[1] == 1
-    if single and both_classes:
-        scores = torch.cat([-scores if from_logits else 1 - scores, scores], 1)
-    if not from_logits:
-        return scores.clamp_min(_SMALLEST_PROBABILITY).log() if log else scores
-    if single:
-        return logsigmoid(scores) if log else scores.sigmoid()
-    return scores.log_softmax(1) if log else scores.softmax(1)

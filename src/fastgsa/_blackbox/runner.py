@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,20 +13,22 @@ from fastgsa._blackbox import state
 from fastgsa._blackbox.batching import default_batch_size
 from fastgsa._blackbox.callers import FunctionCaller, ModuleCaller
 from fastgsa._blackbox.hooks import can_watch, watching
-from fastgsa._blackbox.outputs import (
-    Output,
-    as_scores,
-    check_output,
+from fastgsa._blackbox.outputs import Output, as_scores, check_output
+from fastgsa._blackbox.probabilities import (
+    SMALLEST_PROBABILITY,
+    Link,
+    check_scores,
     improbable_rows,
-    to_probabilities,
+    returns_logits,
 )
 from fastgsa._blackbox.samples import Samples
+from fastgsa._distributed import check_same_data, gather, is_shared, split_work
 from fastgsa._inputs.options import check_count
+from fastgsa._kernels.arrays import to_numpy
 
 Model: TypeAlias = nn.Module | Callable[..., Any]
 
 _LARGE_SAMPLE = 100_000
-_ROWS_TO_TELL_A_LOGIT = 256
 
 
 @contextmanager
@@ -48,12 +51,15 @@ def running(
         classes: Read one score per class, for use with labels: log-probabilities, unless
             `output` is "probability". A single logit or probability becomes two columns.
         batch_size: Rows per call. The default fits the cache, or the GPU's free memory.
-        exact: Switch autocast and TF32 off, and run a half-precision module as a float32 copy.
+        exact: Switch autocast and TF32 off, run a half-precision module as a float32 copy, and
+            refuse the logarithm of a probability of 0 in place of clipping it.
         side_inputs: Keyword arguments for the model. Tensors and arrays hold one row per sample.
     """
     check_output(output)
     if batch_size is not None:
         batch_size = check_count("batch_size", batch_size)
+    ends = np.array([0, samples.count - 1])
+    check_same_data(samples.name, lambda: (samples.count, to_numpy(samples.rows(ends))))
     with ExitStack() as stack:
         stack.enter_context(state.safe_threads())
         stack.enter_context(torch.no_grad())
@@ -65,7 +71,7 @@ def running(
             caller = FunctionCaller(model, samples)
         if exact:
             stack.enter_context(state.full_precision(caller.device))
-        yield Runner(caller, samples, output, classes, batch_size, side_inputs or {})
+        yield Runner(caller, samples, output, classes, exact, batch_size, side_inputs or {})
 
 
 class Runner:
@@ -88,13 +94,12 @@ class Runner:
         samples: Samples,
         output: Output,
         classes: bool,
+        exact: bool,
         batch_size: int | None,
         side_inputs: Mapping[str, Any],
     ) -> None:
         self._caller, self._samples, self._side_inputs = caller, samples, side_inputs
         self._pick = output if callable(output) else lambda result: result
-        self._classes, self._log = classes, output != "probability"
-        self._wants_probabilities = classes or isinstance(output, str)
         self.device = caller.device if caller.device.type == "cuda" else torch.device("cpu")
         self.dtype, self.module = caller.dtype, caller.module
         self.evaluations = 0
@@ -111,7 +116,12 @@ class Runner:
         self.outputs = 2 if classes and self._width == 1 else self._width
         dtypes = [scores.dtype if scores.is_floating_point() else torch.float64, self.dtype]
         self.resolution = max(torch.finfo(dtype).eps for dtype in dtypes)
-        self._from_logits = self._wants_probabilities and self._returns_logits(scores)
+        self._link: Link | None = None
+        if classes or isinstance(output, str):
+            logits = returns_logits(scores, self._score, samples, self.batch_size)
+            smallest = 0 if exact else SMALLEST_PROBABILITY
+            self._link = Link(logits, output != "probability", classes, smallest)
+        self.batch_size = min(gather(self.batch_size))  # callers cut their work by it
 
     def choose_layout(self) -> bool:
         """Whether batches go in channels-last. Build them so, to save a copy. Decided once."""
@@ -132,6 +142,7 @@ class Runner:
         columns: Tensor | None = None,
         sources: np.ndarray | None = None,
         advance: Callable[[int], object] | None = None,
+        starts: np.ndarray | None = None,
     ) -> Tensor:
         """The float64 scores (count, outputs) of `count` rows, all finite.
 
@@ -141,30 +152,15 @@ class Runner:
             columns: (count,) int64 on `device`: keep one score per row, so return (count, 1).
             sources: (count,) the sample that each row was made from. Needed with side inputs.
             advance: Told the size of each batch once it is done.
+            starts: The rows at which one rank may take over from another. By default, any.
         """
         self.choose_layout()
-        width = self.outputs if columns is None else 1
-        scores = torch.empty((count, width), dtype=torch.float64, device=self.device)
-        improbable = torch.zeros((), dtype=torch.int64, device=self.device)
-        start = 0
-        while start < count:
-            span = slice(start, min(start + self.batch_size, count))
-            try:
-                batch = self._score(build(span), None if sources is None else sources[span])
-            except torch.OutOfMemoryError:
-                if span.stop - start == 1:
-                    raise
-                self.batch_size = (span.stop - start) // 2
-                continue
-            batch = self._as_matrix(batch.detach())
-            if self._wants_probabilities and not self._from_logits:
-                improbable += improbable_rows(batch).sum()
-            batch = self._as_requested(batch)
-            scores[span] = batch if columns is None else batch.gather(1, columns[span, None])
-            if advance is not None:
-                advance(span.stop - start)
-            start = span.stop
-        _check_scores(scores, improbable)
+        work = partial(self._evaluate_run, build, columns, sources, advance)
+        if is_shared() and count:
+            scores, improbable = self._evaluate_shared(work, count, starts)
+        else:
+            scores, improbable = work(0, count)
+        check_scores(scores, self._link, improbable)
         return scores
 
     def evaluate_rows(self, rows: np.ndarray, **options: Any) -> Tensor:
@@ -175,14 +171,56 @@ class Runner:
 
     def differentiable(self, batch: Tensor, sources: np.ndarray) -> Tensor:
         """The scores (rows, outputs) of one batch, with their graph. Enable gradients first."""
-        return self._as_requested(self._as_matrix(self._score(batch, sources)))
+        scores = self._as_matrix(self._score(batch, sources))
+        return scores if self._link is None else self._link(scores)
 
-    def _as_requested(self, scores: Tensor) -> Tensor:
-        if not self._wants_probabilities:
-            return scores
-        return to_probabilities(
-            scores, from_logits=self._from_logits, log=self._log, both_classes=self._classes
-        )
+    def _evaluate_run(
+        self,
+        build: Callable[[slice], Tensor],
+        columns: Tensor | None,
+        sources: np.ndarray | None,
+        advance: Callable[[int], object] | None,
+        first: int,
+        stop: int,
+    ) -> tuple[Tensor, int]:
+        """The scores of a run of rows, and how many of them should be probabilities but are not."""
+        width = self.outputs if columns is None else 1
+        scores = torch.empty((stop - first, width), dtype=torch.float64, device=self.device)
+        improbable: Tensor | int = 0
+        start = first
+        while start < stop:
+            span = slice(start, min(start + self.batch_size, stop))
+            try:
+                batch = self._score(build(span), None if sources is None else sources[span])
+            except torch.OutOfMemoryError:
+                if span.stop - start == 1:
+                    raise
+                self.batch_size = (span.stop - start) // 2
+                continue
+            batch = self._as_matrix(batch.detach())
+            if self._link is not None:
+                improbable += 0 if self._link.from_logits else improbable_rows(batch).sum()
+                batch = self._link(batch)
+            kept = batch if columns is None else batch.gather(1, columns[span, None])
+            scores[start - first : span.stop - first] = kept
+            if advance is not None:
+                advance(span.stop - start)
+            start = span.stop
+        return scores, int(improbable)
+
+    def _evaluate_shared(
+        self, work: Callable[[int, int], tuple[Tensor, int]], count: int, starts: np.ndarray | None
+    ) -> tuple[Tensor, int]:
+        ends = np.append(np.arange(count) if starts is None else starts, count)
+        evaluations = self.evaluations + count
+
+        def work_on(run: slice) -> tuple[Tensor, int, int]:
+            scores, improbable = work(int(ends[run.start]), int(ends[run.stop]))
+            return scores.cpu(), improbable, self.batch_size
+
+        scores, improbable, batch_sizes = zip(*split_work(len(ends) - 1, work_on), strict=True)
+        self.evaluations, self.batch_size = evaluations, min(batch_sizes)
+        return torch.cat(scores).to(self.device), sum(improbable)
 
     def _score(self, batch: Tensor, sources: np.ndarray | None) -> Tensor:
         rows = len(batch)
@@ -222,39 +260,3 @@ class Runner:
         with watching(watched, lambda name, activation: sizes.append(activation.numel())):
             scores = self._caller.adapt(self._score_probe, self._samples)
         return scores, max(scores.numel(), *sizes) // len(scores)
-
-    def _returns_logits(self, scores: Tensor) -> bool:
-        if not scores.is_floating_point() or sum(size > 1 for size in scores.shape[1:]) > 1:
-            raise ValueError(
-                f"Probabilities need one logit or probability per class, but model returns "
-                f"{scores.dtype} of shape {tuple(scores.shape[1:])} per row. Pass a model that "
-                "returns those (predict_proba, not predict), or a function as output=."
-            )
-        if improbable_rows(self._as_matrix(scores)).any():
-            return True
-        if self._width > 1:
-            return False
-        # A single logit can lie in [0, 1] by chance. Look at more rows; where there are few, at
-        # multiples of them, since a probability stays in range whatever the input.
-        samples = self._samples
-        rows = np.unique(np.linspace(0, samples.count - 1, _ROWS_TO_TELL_A_LOGIT).astype(np.int64))
-        scalable = samples.first.is_floating_point() and not samples.coded
-        for factor in (1, 0, -1, 4) if len(rows) < 16 and scalable else (1,):
-            for part in np.array_split(rows, -(-len(rows) // self.batch_size)):
-                batch = samples.rows(part) if factor == 1 else samples.rows(part) * factor
-                if improbable_rows(self._as_matrix(self._score(batch, part))).any():
-                    return True
-        return False
-
-
-def _check_scores(scores: Tensor, improbable: Tensor) -> None:
-    if not scores.sum().isfinite() and (bad := int((~scores.isfinite()).any(1).sum())):
-        raise ValueError(
-            f"model returned NaN or infinity for {bad:,} of {len(scores):,} rows. Check the data "
-            "for missing values, and that the model is defined on mixed or masked rows."
-        )
-    if improbable:
-        raise ValueError(
-            f"model seemed to return probabilities, but its output for {int(improbable):,} later "
-            "rows is none. If it returns logits, pass output=torch.sigmoid, or a softmax."
-        )

@@ -15,11 +15,7 @@ def is_tensor(value: object) -> bool:
 
 
 def on_gpu(array: Array) -> bool:
-    return is_tensor(array) and array.device.type in GPU_DEVICE_TYPES
-
-
-# Tests add "cpu", to send whole estimators through Triton's interpreter.
-GPU_DEVICE_TYPES = {"cuda"}
+    return is_tensor(array) and array.is_cuda
 
 
 def namespace(array: Array) -> Any:

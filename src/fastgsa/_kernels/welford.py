@@ -71,6 +71,11 @@ class Welford:
             return self
         return self._absorb("other", other.count, other._shape, other._mean, other._squares)
 
+    def on_host(self) -> "Welford":
+        """The same moments as NumPy arrays."""
+        moments = to_numpy(self._mean), to_numpy(self._squares)
+        return Welford()._absorb("self", self.count, self._shape, *moments)
+
     def _absorb(
         self, name: str, count: int, shape: tuple[int, ...], mean: Array, squares: Array
     ) -> Self:

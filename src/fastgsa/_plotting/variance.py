@@ -41,13 +41,14 @@ def _layers(result: MeanDimension, ax: Axes | None) -> Figure:
     names, layers = list(result.layers), result.layers.values()
     figure, ax = canvas(ax, (min(max(6, 0.25 * len(names)), 11), 4))
     weighted = [layer.weighted for layer in layers]
-    ax.axhspan(
-        *result.confidence_interval(), color=ACCENT, alpha=0.25, label="output, 95% interval"
-    )
     ax.plot(weighted, "o-", color=MAIN, markersize=4, label="neurons, weighted by variance")
     ax.plot([layer.mean for layer in layers], ".:", color=MUTED, label="neurons, plain mean")
-    # A few nearly dead neurons can lift the plain mean so far that it would flatten the rest.
-    ax.set_ylim(0, min(ax.get_ylim()[1], 3 * np.nanmax([*weighted, result.value])))
+    # The plain mean, or the output's own value, can lie so high that it would flatten the rest.
+    ceiling = 4 * np.nanmax([*weighted, 1])
+    if result.value < ceiling:
+        interval = result.confidence_interval()
+        ax.axhspan(*interval, color=ACCENT, alpha=0.25, label="output, 95% interval")
+    ax.set_ylim(0, min(ax.get_ylim()[1], ceiling))
     step = -(-len(names) // _MOST_LABELS)
     labels = [literal(name) for name in names[::step]]
     ax.set_xticks(

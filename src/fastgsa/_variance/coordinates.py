@@ -45,8 +45,8 @@ def choose_coordinates(samples: Samples, basis: Any, groups: Any, independent: b
     plain = Coordinates(samples.shape or (1,), samples.names)
     coordinates = plain if groups is None else _grouped(samples, groups)
     if basis is None and not independent:
-        group_of = np.arange(samples.features) if groups is None else np.ravel(coordinates.groups)
-        refuse_correlated(samples, group_of)
+        group_of = np.arange(samples.features) if coordinates.groups is None else coordinates.groups
+        refuse_correlated(samples, group_of.ravel())
     return coordinates
 
 

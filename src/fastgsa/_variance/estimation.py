@@ -38,7 +38,7 @@ class Estimation:
         sampler: SwapSampler | None,
         watcher: LayerWatcher | None,
         rng: np.random.Generator,
-        advance: Callable[[int], object],
+        advance: Callable[[float], object],
     ) -> None:
         self._experiment, self._sampler, self._watcher = experiment, sampler, watcher
         self._rng, self._advance = rng, advance
@@ -107,7 +107,6 @@ class Estimation:
         while self.done < stop:
             which = slice(self.done, min(self.done + size, stop))
             self._work_on_chunk(which, sampled)
-            self._advance(which.stop - self.done)
             self.done = which.stop
 
     def _work_on_chunk(self, which: slice, sampled: bool) -> None:
@@ -116,7 +115,9 @@ class Estimation:
         if sampler is not None:
             sizes = sampler.sizes(experiment.swaps.squared_steps(chunk), chunk.steps.bool())
             draw = sampler.draw(sizes, self._rng) if sampled else None
-        base, changes = experiment.differences(which, chunk, draw, watcher=self._watcher)
+        base, changes = experiment.differences(
+            which, chunk, draw, watcher=self._watcher, advance=self._advance
+        )
         terms = self._sums.add(changes, draw)
         self._totals[which] = terms.sum(1)
         self._record(experiment.pairs.base[which], base)

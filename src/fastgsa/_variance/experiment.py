@@ -1,6 +1,7 @@
 """A model, its data and their pairs, joined: swapped rows go in, and scores come out."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
@@ -20,7 +21,6 @@ from fastgsa._variance.swaps import Chunk, ComponentSwaps, FeatureSwaps, Swaps
 MAX_SCORE_VALUES = 200_000_000  # outputs x groups, and outputs x rows
 MAX_SHUFFLED_BYTES = 16_000_000_000
 _CHUNK_VALUES = {"cpu": 1 << 20, "cuda": 1 << 25}
-_BATCHES_PER_CHUNK = 16
 
 
 class Experiment:
@@ -71,12 +71,9 @@ class Experiment:
         self._shuffled = self.swaps.shuffled(self._rows(np.arange(len(self.pairs.rows))), rng)
 
     def chunk_size(self, passes_per_pair: int) -> int:
-        """How many pairs to load at once: some batches' worth, in bounded memory."""
+        """How many pairs to load at once. Draws depend on it, so it must not follow batch_size."""
         values_per_pair = max(self._samples.features, passes_per_pair * self.outputs)
-        by_memory = _CHUNK_VALUES[self.device.type] // values_per_pair
-        return max(
-            1, min(by_memory, _BATCHES_PER_CHUNK * self.runner.batch_size // passes_per_pair)
-        )
+        return max(1, _CHUNK_VALUES[self.device.type] // values_per_pair)
 
     def load(self, which: slice | np.ndarray) -> Chunk:
         base, donor = self.pairs.base[which], self.pairs.donor[which]
@@ -100,6 +97,7 @@ class Experiment:
         *,
         known: Tensor | None = None,
         watcher: LayerWatcher | None = None,
+        advance: Callable[[float], object],
     ) -> tuple[Tensor, Tensor]:
         """The bases' scores (pairs, outputs), and each swap's change, (pairs, slots, outputs).
 
@@ -109,6 +107,7 @@ class Experiment:
             draw: The swaps to make. By default slot i is group i, for all groups.
             known: The bases' scores, if they need no pass.
             watcher: Is told which rows each batch holds.
+            advance: Is told how many pairs' worth each batch was.
         """
         # Slot 0 is the base row, so that each base goes through the model just before its swaps.
         moves = chunk.steps.bool() if draw is None else draw.weights > 0
@@ -126,7 +125,13 @@ class Experiment:
                 watcher.begin(span)
             return self.swaps.one(chunk, pair[span], group[span])
 
-        scores = self._scores(which, pair, build, None if watcher is None else watcher.commit)
+        def finish(rows: int) -> None:
+            if watcher is not None:
+                watcher.commit()
+            advance(rows * len(moves) / len(pair))
+
+        starts = None if watcher is None else watcher.pair_starts
+        scores = self._scores(which, pair, build, advance=finish, starts=starts)
         if known is not None and len(scores) == moves.numel():
             return known, scores.reshape(*moves.shape, -1) - known[:, None]
         if len(scores) < wanted.numel():  # a swap that was left out scores as its base does
@@ -137,26 +142,22 @@ class Experiment:
 
     def joint_scores(self, which: np.ndarray, chunk: Chunk, chosen: Tensor | None) -> Tensor:
         """(pairs, outputs): each base's scores with its `chosen` (pairs, groups) all swapped."""
-
-        def build(span: slice) -> Tensor:
-            if chosen is None:
-                return chunk.base[span].clone()
-            return self.swaps.several(chunk.take(span), chosen[span])
-
-        return self._scores(which, torch.arange(len(which), device=self.device), build)
+        rows = chunk.base if chosen is None else self.swaps.several(chunk, chosen)
+        pair = torch.arange(len(which), device=self.device)
+        return self._scores(which, pair, lambda span: rows[span].clone())
 
     def _scores(
         self,
         which: slice | np.ndarray,
         pair: Tensor,
         build: Callable[[slice], Tensor],
-        advance: Callable[[int], object] | None = None,
+        **options: Any,
     ) -> Tensor:
         columns = None
         if self.labels is not None:
             columns = move(torch.from_numpy(self.labels[self.pairs.base[which]]), self.device)[pair]
         return self.runner.evaluate(
-            len(pair), lambda span: self._shaped(build(span)), columns=columns, advance=advance
+            len(pair), lambda span: self._shaped(build(span)), columns=columns, **options
         )
 
     def _rows(self, positions: np.ndarray) -> Tensor:

@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from fastgsa._blackbox.hooks import can_watch
+from fastgsa._distributed import gather
 from fastgsa._kernels.arrays import to_numpy
 from fastgsa._kernels.squared_differences import CARRIED, squared_differences
 from fastgsa._kernels.welford import Welford
@@ -76,11 +77,11 @@ class LayerWatcher:
     def plan(self, pair: Tensor, is_base: Tensor, weights: Tensor) -> None:
         """Describe each row of a chunk. A pair's rows are adjacent, and its base comes first."""
         self._bases = is_base.nonzero()[:, 0]
-        self._bases_on_host = to_numpy(self._bases)
+        self.pair_starts = to_numpy(self._bases)
         self._base_of, self._row_weights = self._bases[pair], weights
 
     def begin(self, span: slice) -> None:
-        first, last = np.searchsorted(self._bases_on_host, [span.start, span.stop]).tolist()
+        first, last = np.searchsorted(self.pair_starts, [span.start, span.stop]).tolist()
         self._batch_bases = self._bases[first:last] - span.start
         self._batch_base_of = (self._base_of[span] - span.start).clamp_(min=CARRIED)
         self._batch_weights = self._row_weights[span]
@@ -104,15 +105,19 @@ class LayerWatcher:
         squares = squared_differences(rows, carried, self._batch_base_of, self._batch_weights)
         self._pending[key] = squares, rows.index_select(0, self._batch_bases)
 
-    def commit(self, rows: int) -> None:
-        """Keep the batch's sums. Until now it could still have run out of memory and been redone."""
+    def commit(self) -> None:
+        """Keep the batch's sums, now that it cannot run out of memory and be redone."""
         for key, (squares, bases) in self._pending.items():
             self._layers[key].add(squares, bases)
         self._active = False
 
     def results(self, pairs: int, distinct_rows: int) -> dict[str, LayerDimension]:
         """The layers that gave one activation for every row, in the order of their calls."""
-        whole = {key: sums for key, sums in self._layers.items() if sums.bases.count == pairs}
+        merged: dict[str, _LayerSums] = {}
+        for layers in gather({key: sums.finished() for key, sums in self._layers.items()}):
+            for key, sums in layers.items():
+                merged[key] = merged[key].merge(sums) if key in merged else sums
+        whole = {key: sums for key, sums in merged.items() if sums.bases.count == pairs}
         if missed := [name for name in self._required if name not in whole]:
             raise ValueError(
                 f"layers names {missed[0]!r}, which is never called, or whose output does not "
@@ -125,7 +130,7 @@ class _LayerSums:
     def __init__(self, activation: Tensor) -> None:
         self.shape = activation.shape[1:]
         # Neurons are kept in the order in which they lie in memory, which spares a copy.
-        self._axes = sorted(range(1, activation.ndim), key=lambda axis: -activation.stride(axis))
+        self._axes = sorted(range(1, activation.ndim), key=lambda axis: -activation.stride()[axis])
         self._dtype = torch.float32 if activation.dtype == torch.float32 else torch.float64
         self._squares: Any = 0
         self.carried: Tensor | None = None
@@ -141,12 +146,25 @@ class _LayerSums:
             self.bases.update(bases)
             self.carried = bases[-1].clone()
 
+    def finished(self) -> Self:
+        self._squares, self.bases, self.carried = (
+            to_numpy(self._squares),
+            self.bases.on_host(),
+            None,
+        )
+        return self
+
+    def merge(self, other: Self) -> Self:
+        self._squares = self._squares + other._squares
+        self.bases.merge(other.bases)
+        return self
+
     def result(self, distinct_rows: int) -> LayerDimension:
         pairs = self.bases.count
-        numerators = to_numpy(self._squares) / (2 * pairs)
+        numerators = self._squares / (2 * pairs)
         freedom = pairs - max(1, pairs / distinct_rows)  # a repeated row is no new observation
-        variances = to_numpy(self.bases.variance) * (pairs - 1) / freedom
-        rounding = 2 * torch.finfo(self._dtype).eps * to_numpy(self.bases.mean)
+        variances = self.bases.variance * (pairs - 1) / freedom
+        rounding = 2 * torch.finfo(self._dtype).eps * self.bases.mean
         alive = variances > rounding**2
         neurons = np.divide(numerators, variances, out=np.full(len(alive), np.nan), where=alive)
         stored_shape = [self.shape[axis - 1] for axis in self._axes]

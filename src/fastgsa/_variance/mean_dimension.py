@@ -12,13 +12,13 @@ from fastgsa._blackbox.labels import class_positions
 from fastgsa._blackbox.outputs import Output
 from fastgsa._blackbox.runner import Model, running
 from fastgsa._blackbox.samples import read_samples
+from fastgsa._distributed import distributable, shared_rng
 from fastgsa._inputs.options import (
     Seed,
     check_choice,
     check_count,
     check_flag,
     check_positive,
-    make_rng,
 )
 from fastgsa._progress import progress_bar
 from fastgsa._variance.coordinates import choose_coordinates
@@ -36,6 +36,7 @@ _MOST_SHUFFLES = 8  # for rtol. Beyond that, the rows themselves limit the accur
 _MOST_RESHUFFLED_PAIRS = 1_000_000
 
 
+@distributable
 def mean_dimension(
     model: Model,
     X: Any,
@@ -52,6 +53,7 @@ def mean_dimension(
     batch_size: int | None = None,
     rng: Seed = None,
     progress: bool | None = None,
+    distributed: bool = False,
 ) -> MeanDimension:
     """Estimate how many features interact in a model's output, on average.
 
@@ -77,6 +79,7 @@ def mean_dimension(
         batch_size: Rows per call of the model.
         rng: A seed or a `numpy.random.Generator`.
         progress: Whether to show a bar. By default, on a terminal or in a notebook.
+        distributed: Split the forward passes over the ranks of `torch.distributed`.
 
     Examples:
         >>> X = np.random.default_rng(0).normal(size=(20_000, 3))
@@ -84,7 +87,7 @@ def mean_dimension(
         >>> round(result.value, 1)  # half the variance is of order 1, and half of order 2
         1.5
     """
-    samples, generator = read_samples("X", X), make_rng(rng)
+    samples, generator = read_samples("X", X), shared_rng(rng)
     if check_flag("independent", independent) and labels is not None:
         raise ValueError("labels cannot go with independent=True: a shuffled row has no class.")
     if isinstance(features_per_pair, str):
@@ -104,7 +107,7 @@ def mean_dimension(
             labels = class_positions(labels, samples.count, model, runner.outputs)
             _check_classes_repeat(labels, paired)
         watched = {} if layers is None else choose_layers(runner.module, layers)
-        refuse_randomness(runner, samples.count)
+        refuse_randomness(runner, samples.count, labels)
         coordinates = choose_coordinates(samples, basis, groups, independent)
         experiment = Experiment(runner, samples, coordinates, paired, labels)
         if independent:

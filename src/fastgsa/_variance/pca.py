@@ -141,7 +141,7 @@ def fit_basis(samples: Samples) -> PCABasis:
     mean, deviation = _moments(samples)
     varying = deviation > 0
     scale = np.where(varying, deviation, 1)
-    blocks = (block for _, block in _standardised(samples, mean, scale))
+    blocks: Iterator[Tensor] = (block for _, block in _standardised(samples, mean, scale))
     if rows < features:
         wide = torch.cat(list(blocks))
         blocks = iter([wide.T])

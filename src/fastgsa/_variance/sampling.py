@@ -13,6 +13,7 @@ FIRST_COUNT = 8
 _SIZE_FLOOR = 0.1  # a tiny step can still cross a threshold
 _PRIOR_DRAWS = 2
 _CAPPING_STEPS = 4
+_NEWS_SHARE = 0.01
 _TOLERATED_SHARE = 0.15  # of the variance between pairs, that sampling may add
 
 
@@ -82,12 +83,16 @@ class SwapSampler:
         if draw.groups.shape[1] == self.count:
             self._note_noise(terms, draw)
 
-    def suspect(self, groups: Tensor, effects: Tensor) -> bool:
-        """Give `groups` at least the slopes `effects`. Says whether that is news that matters."""
+    def suspect(self, groups: Tensor, squares: Tensor, pairs: int) -> bool:
+        """Take in the φ² that a search of `pairs` pairs found. Says whether they were news."""
         known = self.effects()
-        news = (effects > 2 * known[groups]) & (effects > 0.02 * known.sum())
-        self._found[groups] = self._found[groups].maximum(effects)
-        return bool(news.any())
+        second, fourth = (
+            torch.zeros_like(known).index_put_((groups,), squares**power / pairs, accumulate=True)
+            for power in (1, 2)
+        )
+        # The best probability for a rare effect follows the root mean square of φ², not its mean.
+        self._found = self._found.maximum(fourth.sqrt())
+        return bool((second - 2 * known).clamp(min=0).sum() > _NEWS_SHARE * known.sum())
 
     def effects(self) -> Tensor:
         """(groups,): the expected φ² at a typical step, shrunk towards a common slope."""

@@ -16,33 +16,32 @@ from fastgsa._variance.sampling import SwapSampler
 SCOUTED_SHARE = 1 / 8  # of the pairs. Features that are drawn more often than this need no scouts.
 FEWEST_SCOUTS = 256
 _LEADS = 16
-_MOST_SWEEPS = 4
+_MOST_SWEEPS = 8
 
 
 def scout(experiment: Experiment, sampler: SwapSampler, pairs: int) -> None:
-    """Search the first `pairs` pairs, again and again while that turns up news."""
+    """Search the first `pairs` pairs, and then further ones while that turns up news."""
+    which = np.arange(pairs)
     for _ in range(_MOST_SWEEPS):
         neglected = sampler.rarely_drawn(SCOUTED_SHARE)
         if not neglected.any():
             return
-        responses = _responses(experiment, pairs, neglected)
+        responses = _responses(experiment, which, neglected)
         leads = np.argsort(-responses, kind="stable")[:_LEADS]
-        leads = leads[responses[leads] > 0]
-        if not len(leads):
+        leads = which[leads[responses[leads] > 0]]
+        if not len(leads) or not sampler.suspect(
+            *_bisect(experiment, leads, neglected), len(which)
+        ):
             return
-        culprits, squares = _bisect(experiment, leads, neglected)
-        groups, culprit = culprits.unique(return_inverse=True)
-        # The best probability for a rare effect follows the root mean square of φ², not its mean.
-        fourth = squares.new_zeros(len(groups)).index_put_((culprit,), squares**2, accumulate=True)
-        if not sampler.suspect(groups, (fourth / pairs).sqrt()):
-            return
+        which = (which[-1] + 1 + np.arange(min(pairs, FEWEST_SCOUTS))) % len(experiment.pairs)
 
 
-def _responses(experiment: Experiment, pairs: int, chosen: Tensor) -> np.ndarray:
+def _responses(experiment: Experiment, pairs: np.ndarray, chosen: Tensor) -> np.ndarray:
     """(pairs,): the squared change in the output when all `chosen` groups are swapped."""
     responses = []
-    for span in spans(pairs, experiment.chunk_size(2)):
-        which, chunk = np.arange(span.start, span.stop), experiment.load(span)
+    for span in spans(len(pairs), experiment.chunk_size(2)):
+        which = pairs[span]
+        chunk = experiment.load(which)
         swapped = experiment.joint_scores(which, chunk, chosen.expand(len(which), -1))
         responses.append((swapped - experiment.joint_scores(which, chunk, None)).square().sum(1))
     return to_numpy(torch.cat(responses))

@@ -9,7 +9,8 @@ from fastgsa._blackbox.determinism import refuse_randomness
 from fastgsa._blackbox.outputs import Output
 from fastgsa._blackbox.runner import Model, running
 from fastgsa._blackbox.samples import read_samples
-from fastgsa._inputs.options import Seed, check_flag, make_rng
+from fastgsa._distributed import distributable, shared_rng
+from fastgsa._inputs.options import Seed, check_flag
 from fastgsa._kernels.arrays import like, to_numpy
 from fastgsa._kernels.threads import parallel_map, spans
 from fastgsa._progress import progress_bar
@@ -23,6 +24,7 @@ from fastgsa._variance.sums import Spread, SwapSums, output_spread, refuse_const
 MAX_SOBOL_TERMS = 500_000_000  # pairs x groups: twice as many forward passes, and 8 GB
 
 
+@distributable
 def sobol_indices(
     model: Model,
     X: Any,
@@ -35,6 +37,7 @@ def sobol_indices(
     batch_size: int | None = None,
     rng: Seed = None,
     progress: bool | None = None,
+    distributed: bool = False,
 ) -> SobolIndices:
     """Estimate each feature's share of the variance, alone and with its interactions.
 
@@ -49,7 +52,7 @@ def sobol_indices(
         >>> abs(indices.first_order.values).round(1), indices.total_order.values.round(1)
         (array([0.5, 0. , 0. ]), array([0.5, 0.5, 0.5]))
     """
-    samples, generator = read_samples("X", X), make_rng(rng)
+    samples, generator = read_samples("X", X), shared_rng(rng)
     check_flag("independent", independent)
     paired = make_pairs(samples.count if pairs is None else pairs, samples.count, generator)
     with running(model, samples, output=output, batch_size=batch_size, exact=True) as runner:
@@ -89,17 +92,18 @@ def _pair_terms(
     centred = like(spread.centred, row_scores)
     terms = row_scores.new_zeros((2, groups, len(pairs)))
     halves = SwapSums(experiment), SwapSums(experiment)
-    with progress_bar(progress, len(pairs), "Sobol' indices", "pair") as advance:
+    with progress_bar(progress, 2 * len(pairs), "Sobol' indices", "pair") as advance:
         for which in spans(len(pairs), experiment.chunk_size(groups)):
             chunk = experiment.load(which)
             base, donor = (like(side[which], row_scores) for side in (pairs.base, pairs.donor))
             sides = (chunk, base, donor), (experiment.swaps.mirrored(chunk), donor, base)
             for sums, (side, kept, giving) in zip(halves, sides, strict=True):
-                _, changes = experiment.differences(which, side, known=row_scores[kept])
+                _, changes = experiment.differences(
+                    which, side, known=row_scores[kept], advance=advance
+                )
                 changes *= varying
                 terms[0, :, which] += (changes * centred[giving, None]).sum(2).T / 2
                 terms[1, :, which] += sums.add(changes).T / 4
-            advance(len(base))
     return to_numpy(terms), (halves[0].numerators() + halves[1].numerators()).sum(1) / 2
 
 

@@ -17,9 +17,6 @@ class Chunk(NamedTuple):
     donor: Tensor  # (pairs, features)
     steps: Tensor  # (pairs, groups): zero where a swap would change nothing
 
-    def take(self, pairs: Tensor | slice) -> "Chunk":
-        return Chunk(self.base[pairs], self.donor[pairs], self.steps[pairs])
-
 
 class FeatureSwaps:
     """A group of features is copied from the donor, bit for bit."""
@@ -93,7 +90,12 @@ class ComponentSwaps:
         return shifted_rows(chunk.base, chunk.steps, self._directions, pair, group)
 
     def several(self, chunk: Chunk, chosen: Tensor) -> Tensor:
-        return torch.addmm(chunk.base, chunk.steps * chosen, self._directions)
+        start, steps, used = chunk.base, chunk.steps * chosen, _extent(chosen)
+        # In a complete basis, swapping most components is swapping the few others back.
+        others = _extent(~chosen)
+        if self.count == chunk.base.shape[1] and others.stop < used.stop - used.start:
+            start, steps, used = chunk.donor, steps - chunk.steps, others
+        return torch.addmm(start, steps[:, used], self._directions[used])
 
     def shuffled(self, rows: Tensor, rng: np.random.Generator) -> Tensor:
         z = self._project(rows - rows[0])
@@ -107,6 +109,12 @@ class ComponentSwaps:
 
 Swaps = FeatureSwaps | ComponentSwaps
 _SHUFFLE_VALUES = 1 << 22
+
+
+def _extent(chosen: Tensor) -> slice:
+    """The shortest run of columns that holds all that is chosen."""
+    columns = chosen.any(0).nonzero()[:, 0]
+    return slice(int(columns[0]), int(columns[-1]) + 1) if len(columns) else slice(0, 0)
 
 
 def _shuffle_columns(values: Tensor, group_of: Tensor, rng: np.random.Generator) -> Tensor:

@@ -1,0 +1,45 @@
+from fastgsa._attribution.attribute import attribute as attribute
+from fastgsa._attribution.box_score import BoxScore as BoxScore
+from fastgsa._attribution.designs import orthogonal_masks as orthogonal_masks
+from fastgsa._attribution.methods.hsic import hsic_from_masks as hsic_from_masks
+from fastgsa._attribution.quantus import quantus_explainer as quantus_explainer
+from fastgsa._attribution.result import Attribution as Attribution
+from fastgsa._dependence.agreement import Agreement as Agreement
+from fastgsa._dependence.agreement import rank_agreement as rank_agreement
+from fastgsa._dependence.hsic import Dependence as Dependence
+from fastgsa._dependence.hsic import hsic as hsic
+from fastgsa._dependence.hsic import hsic_classif as hsic_classif
+from fastgsa._dependence.hsic import hsic_regression as hsic_regression
+from fastgsa._dependence.selection import score_func as score_func
+from fastgsa._dependence.xi import xi_classif as xi_classif
+from fastgsa._dependence.xi import xi_regression as xi_regression
+from fastgsa._evaluation.degradation import Degradation as Degradation
+from fastgsa._evaluation.degradation import degradation as degradation
+from fastgsa._evaluation.fidelity import FidelityCurves as FidelityCurves
+from fastgsa._evaluation.fidelity import deletion as deletion
+from fastgsa._evaluation.fidelity import insertion as insertion
+from fastgsa._evaluation.mu_fidelity import MuFidelity as MuFidelity
+from fastgsa._evaluation.mu_fidelity import mu_fidelity as mu_fidelity
+from fastgsa._evaluation.partial_dependence import PartialDependence as PartialDependence
+from fastgsa._evaluation.partial_dependence import partial_dependence as partial_dependence
+from fastgsa._evaluation.xi_model import xi_model as xi_model
+from fastgsa._evaluation.xi_model import xi_model_by as xi_model_by
+from fastgsa._importance import Importance as Importance
+from fastgsa._kernels.threads import get_num_threads as get_num_threads
+from fastgsa._kernels.threads import set_num_threads as set_num_threads
+from fastgsa._training.replicated import ReplicatedModel as ReplicatedModel
+from fastgsa._training.tracker import MeanDimensionTracker as MeanDimensionTracker
+from fastgsa._variance.layers import LayerDimension as LayerDimension
+from fastgsa._variance.mean_dimension import mean_dimension as mean_dimension
+from fastgsa._variance.pca import PCABasis as PCABasis
+from fastgsa._variance.pca import fit_pca as fit_pca
+from fastgsa._variance.results import MeanDimension as MeanDimension
+from fastgsa._variance.results import SobolIndices as SobolIndices
+from fastgsa._variance.sobol import sobol_indices as sobol_indices
+
+from . import datasets as datasets
+from . import kernels as kernels
+from . import plot as plot
+from . import rankings as rankings
+
+__version__: str

@@ -1,0 +1,10 @@
+from fastgsa._plotting.agreement import agreement as agreement
+from fastgsa._plotting.attribution import attribution as attribution
+from fastgsa._plotting.attribution import interactions as interactions
+from fastgsa._plotting.degradation import degradation as degradation
+from fastgsa._plotting.fidelity import fidelity as fidelity
+from fastgsa._plotting.importance import importance as importance
+from fastgsa._plotting.partial_dependence import partial_dependence as partial_dependence
+from fastgsa._plotting.tokens import tokens as tokens
+from fastgsa._plotting.tracker import history as history
+from fastgsa._plotting.variance import mean_dimension as mean_dimension

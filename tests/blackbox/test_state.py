@@ -1,0 +1,122 @@
+"""The user's model, and torch itself, are left as they were found."""
+
+import copy
+import multiprocessing
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import pytest
+import torch
+from torch import nn
+
+import fastgsa as gsa
+
+X = torch.randn(200, 6, generator=torch.Generator().manual_seed(0))
+
+
+class Counting(nn.Module):
+    """Changes a buffer even in eval mode, and can fail on a given call."""
+
+    def __init__(self, error=None):
+        super().__init__()
+        self.register_buffer("calls", torch.zeros(()))
+        self.error = error
+
+    def forward(self, x):
+        self.calls += 1
+        if self.error and self.calls > 3:
+            raise self.error
+        return x
+
+
+def network(error=None):
+    torch.manual_seed(0)
+    layers = nn.Linear(6, 300), nn.BatchNorm1d(300), nn.ReLU(), nn.Dropout(), Counting(error)
+    model = nn.Sequential(*layers, nn.Linear(300, 2))
+    model[2].eval()
+    return model
+
+
+def state(model):
+    return (
+        [(module.training, len(module._forward_hooks)) for module in model.modules()],
+        {name: value.tolist() for name, value in model.state_dict().items()},
+        torch.is_grad_enabled(),
+        torch.get_num_threads(),
+        torch.get_float32_matmul_precision(),
+        torch.backends.cudnn.allow_tf32,
+        torch.backends.cuda.matmul.fp32_precision,
+        torch.get_rng_state().tolist(),
+    )
+
+
+def value(model, data=X, **options):
+    return gsa.mean_dimension(model, data, rng=0, **options).value
+
+
+@pytest.mark.parametrize(
+    "wrap", [lambda m: m, lambda m: m.forward, lambda m: lambda x: m(x), lambda m: partial(m)]
+)
+def test_train_mode_gives_the_eval_answer(wrap):
+    model = network()
+    before = state(model)
+    assert value(wrap(model)) == pytest.approx(value(copy.deepcopy(model).eval()), rel=1e-5)
+    assert state(model) == before
+
+
+@pytest.mark.parametrize("error", [RuntimeError, KeyboardInterrupt])
+def test_an_error_half_way_leaves_no_trace(error):
+    model = network(error)
+    before = state(model)
+    with pytest.raises(error):
+        value(model, layers="all")
+    assert state(model) == before
+
+
+def test_lowered_precision_is_switched_off_and_restored():
+    model, seen = network().eval(), set()
+    expected = value(model)
+    model.register_forward_hook(lambda *_: seen.add(torch.get_float32_matmul_precision()))
+    torch.set_float32_matmul_precision("medium")
+    try:
+        before = state(model)
+        with torch.autocast("cpu"):
+            assert value(model) == expected
+        assert state(model) == before
+    finally:
+        torch.set_float32_matmul_precision("highest")
+    assert seen == {"highest"}
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode, torch.enable_grad])
+def test_grad_modes_change_nothing(mode):
+    model, data = network(), X.clone().requires_grad_()
+    expected = value(model, basis="pca")
+    with mode():
+        assert value(model, data, basis="pca", layers="all") == pytest.approx(expected, rel=1e-6)
+    assert data.grad is None
+
+
+def test_threads_share_a_model():
+    model = network()
+    before = state(model)
+
+    def run(_):
+        result = gsa.mean_dimension(model, X, layers="all", batch_size=64, rng=0)
+        return result.value, result.layers["2"].weighted
+
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(run, range(8))) == {run(0)}
+    assert state(model) == before
+
+
+@pytest.mark.filterwarnings("ignore:This process:DeprecationWarning")
+def test_a_forked_child_gets_the_same_answer():
+    model, context = network(), multiprocessing.get_context("fork")
+    expected, answers = value(model, basis="pca", layers="all"), context.Queue()
+    child = context.Process(target=lambda: answers.put(value(model, basis="pca", layers="all")))
+    child.start()
+    try:
+        assert answers.get(timeout=300) == pytest.approx(expected, rel=1e-5)
+    finally:
+        child.kill()

@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+import torch
+
+import fastgsa as gsa
+from benchmarks.hard_functions import coverage, problems
+from fastgsa._variance.sampling import SwapSampler
+from tests.variance.reference import some_pairs
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "Ishigami",
+        "Ishigami, 200 rows, 20,000 pairs",
+        "units from 1e-6 to 1e6",
+        "a kink at 1.5 in the smallest component",
+    ],
+)
+def test_intervals_cover(name):
+    share, _ = coverage(problems()[name], repeats=120)
+    assert 0.88 <= share <= 0.99
+
+
+def test_sampled_indices_are_unbiased():
+    data = np.random.default_rng(0).normal(size=(30, 12))
+    pairs = np.column_stack([np.arange(1, 30).repeat(4), np.zeros(116, int)])  # φ has a large mean
+    data[0] = 2
+
+    def indices(**options):
+        result = gsa.mean_dimension(
+            lambda x: x.sum(1) + x[:, 0] * x[:, 1], data, pairs=pairs, basis="features", **options
+        )
+        return result.total_order.values
+
+    sampled = np.array([indices(features_per_pair=3, rng=seed) for seed in range(200)])
+    error = sampled.mean(0) - indices(features_per_pair="all")
+    assert (abs(error) < 4 * sampled.std(0) / np.sqrt(len(sampled))).all()
+
+
+def test_draws_have_the_stated_probabilities():
+    sampler = SwapSampler(6, 3, torch.device("cpu"), rotated=False, broad=False)
+    sampler.start_round()
+    sizes = torch.tensor([1000.0, 3, 2, 0, 1, 0.1]).repeat(50_000, 1)
+    draw = sampler.draw(sizes, np.random.default_rng(0))
+    totals = np.bincount(draw.groups.ravel(), draw.weights.ravel(), 6) / len(sizes)
+    np.testing.assert_allclose(totals, [1, 1, 1, 0, 1, 1], atol=0.06)
+
+
+def test_scouts_find_a_feature_that_seldom_matters():
+    data = np.random.default_rng(0).normal(size=(2000, 1000))
+    pairs = some_pairs(2000, 2000)
+
+    def function(x):
+        return 0.1 * x[:, :10].sum(1) + 3 * (x[:, 777] > 2.3)
+
+    fires = function(data * (np.arange(1000) == 777))
+    exact = (fires[pairs[:, 1]] - fires[pairs[:, 0]]).var() / 2 / function(data)[pairs[:, 0]].var()
+    for seed in range(3):
+        result = gsa.mean_dimension(function, data, pairs=pairs, basis="features", rng=seed)
+        assert result.total_order.values[777] == pytest.approx(exact, rel=0.05)
+
+
+def test_a_zero_step_costs_no_pass():
+    data = np.zeros((500, 20))
+    data[:, 0] = np.arange(500)
+    assert gsa.mean_dimension(lambda x: x.sum(1), data, rng=0).evaluations < 2 * 500 + 100
+
+
+def test_one_seed_gives_one_answer_at_any_batch_size():
+    data = np.random.default_rng(0).normal(size=(300, 50))
+    values = [
+        gsa.mean_dimension(lambda x: abs(x.sum(1)), data, batch_size=size, rng=seed).value
+        for seed, size in [(1, None), (1, 9), (2, None)]
+    ]
+    assert values[0] == values[1] != values[2]
