@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastgsa as gsa
 from fastgsa._kernels.cpu import gram_sums as backend
+from fastgsa._kernels.cpu._gram_panels import square_distances
 from fastgsa._kernels.gram_sums import ROW_STEP, gram_sums
 from fastgsa._kernels.threads import spans
 from tests.kernels.references import gram_sums as reference
@@ -40,6 +41,12 @@ def test_offsets_outliers_and_far_clusters_cost_no_accuracy(dtype):
     check(X + dtype(1e5), Y, 2.0, 1.0)
     X[3, 0], Y[::2] = 1e30, Y[::2] + 1e4
     check(X, Y, 2.0, 1.0)
+
+
+def test_square_distances_of_a_sample_are_zero_for_equal_rows():
+    X = np.tile(points(21, np.float64)[0], (2, 1))
+    expected = np.triu(np.square((X[:, None] - X) / 0.3).sum(-1))
+    assert_allclose(square_distances(X, 0.3), expected, rtol=1e-12)
 
 
 def test_any_strides():

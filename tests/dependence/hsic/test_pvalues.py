@@ -139,7 +139,7 @@ def test_fresh_samples_give_uniform_p_values(kind):
 def test_dependence_without_correlation_is_found(shape):
     angle, noise = np.random.default_rng(0).uniform(-np.pi, np.pi, (2, 500))
     x, y = {
-        "sine": (angle, np.sin(2 * angle + np.pi / 2) + 0.1 * noise),
+        "sine": (angle, np.sin(1.5 * angle + np.pi / 2) + 0.1 * noise),
         "circle": (np.cos(angle), np.sin(angle) + 0.05 * noise),
         "spread": (angle, noise * np.exp(angle / 2)),
     }[shape]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import fastgsa as gsa
-from fastgsa._dependence.hsic import centered_gram_trace, vectors
+from fastgsa._dependence.hsic import centered_gram_trace, vector_pairs, vectors
 from fastgsa._dependence.hsic.whole import MAX_VECTOR_ROWS
 from tests.dependence.hsic import dense
 
@@ -74,6 +74,22 @@ def test_long_passes_are_cut_up_and_show_progress(monkeypatch, capsys):
     monkeypatch.setattr(vectors, "_LEAST_STEPS", 1)
     assert_allclose(numbers(gsa.hsic(X, Y, progress=True)), numbers(whole), rtol=1e-12)
     assert "HSIC" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("unbiased", [False, True])
+def test_tiled_and_stored_permutations_agree(unbiased, monkeypatch):
+    X, Y = problem(60)
+    options = {"permutations": 200, "rng": 0, "unbiased": unbiased}
+    stored = gsa.hsic(X, Y[::-1], **options)
+    monkeypatch.setattr(vector_pairs, "MEDIAN_ROWS", 0)
+    assert 0.05 < gsa.hsic(X, Y[::-1], **options).pvalue == stored.pvalue < 0.95
+
+
+def test_one_rare_float32_row_gets_its_exact_p_value():
+    X = np.tile(np.random.default_rng(0).normal(size=7).astype(np.float32), (3000, 1))
+    X[5] = 0.3
+    result = gsa.hsic(X, X)
+    assert (result.floor, result.pvalue) == pytest.approx((1 / 2999, 1 / 3000), rel=1e-7)
 
 
 def test_too_much_work_is_refused_but_single_columns_have_no_limit():

@@ -7,6 +7,7 @@ import numpy as np
 
 from fastgsa._inputs.options import check_choice, check_positive
 from fastgsa._kernels.arrays import Array, to_numpy
+from fastgsa._kernels.cpu._gram_panels import square_distances
 from fastgsa._kernels.median_distance import median_distances
 from fastgsa._kernels.runs import Runs, Summary
 from fastgsa._kernels.threads import spans
@@ -51,20 +52,17 @@ def vector_bandwidth(rule: Rule, points: Array, order: np.ndarray) -> float:
     """
     if not isinstance(rule, str):
         return rule
-    from scipy.spatial.distance import pdist
-
     rows = len(points)
     chosen = order[np.linspace(0, rows - 1, min(rows, MEDIAN_ROWS)).round().astype(np.int64)]
     sample = to_numpy(points[chosen]).astype(np.float64)
-    middle = sample[len(sample) // 2].copy()
-    sample -= middle
-    extent = np.abs(sample).max()
+    middle = sample[len(sample) // 2]
+    extent = float(np.abs(sample - middle).max())
     if rule == "median":
-        distances = pdist(sample / extent)
-        return float(extent * np.median(distances[distances > 0]))
-    total, squares = np.zeros(len(middle)), 0.0
+        squares = square_distances(sample, extent)
+        return extent * float(np.median(np.sqrt(squares[squares > 0]), overwrite_input=True))
+    total, spread = np.zeros(len(middle)), 0.0
     for span in spans(rows, max(1, _VALUES_PER_STEP // len(middle))):
         scaled = (to_numpy(points[span]) - middle) / extent
         total += scaled.sum(0)
-        squares += np.square(scaled).sum()
-    return float(extent * math.sqrt((squares - np.square(total).sum() / rows) / (rows - 1)))
+        spread += np.square(scaled).sum()
+    return float(extent * math.sqrt((spread - np.square(total).sum() / rows) / (rows - 1)))

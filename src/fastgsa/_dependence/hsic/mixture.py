@@ -1,4 +1,4 @@
-"""The analytic p-value: a weighted sum of χ² variables with the permutation null's three moments."""
+"""The analytic p-value: a weighted sum of χ² variables with the null's first three moments."""
 
 import math
 from functools import lru_cache

@@ -15,7 +15,7 @@ MOST_DRAWS = 19_999
 _ENOUGH_AS_LARGE = 40  # gives the p-value to about 15%
 _FEWEST_DRAWS = 19
 _MOST_LUMPINESS = 1.0  # the skewness from single coincidences that the mixture can absorb
-_TIES = 1e-6  # in standard deviations of the null
+_TIES = 1e-5  # this close to the observed value, relatively or in standard deviations, is a tie
 _SMALLEST = np.finfo(float).tiny
 
 
@@ -43,7 +43,7 @@ def permutation_pvalues(
 ) -> np.ndarray:
     """From (features,) observed traces and (shuffles, features) null ones."""
     deviation = null_deviation(x, y, unbiased)
-    threshold = excess(observed, x, y, unbiased) - _TIES * deviation
+    threshold = _less_ties(excess(observed, x, y, unbiased), deviation)
     pvalues = summarise_null(threshold, [excess(null, x, y, unbiased)])[1]
     return np.where(deviation > 0, pvalues, 1.0)
 
@@ -61,10 +61,11 @@ def default_pvalues(
     pvalues, waiting = np.ones(len(deviation)), deviation > 0
     deviation = np.where(waiting, deviation, 1.0)
     z = excess(observed, x.norms, y.norms, unbiased) / deviation
+    least_z = _less_ties(z, 1.0)
 
     if (exact := waiting & (x.distinct == 2) & (y.distinct == 2)).any():
         size = (x.norms.trace * y.norms.trace)[exact]
-        thresholds = ((z - _TIES) * deviation)[exact] / size
+        thresholds = (least_z * deviation)[exact] / size
         pvalues[exact] = hypergeometric_tails(
             thresholds, x.uncommon[exact], y.uncommon[0], rows, unbiased
         )
@@ -79,8 +80,12 @@ def default_pvalues(
     for feature in np.flatnonzero(waiting).tolist():
         one = slice(feature, feature + 1)
         own = Traces(observed.whole[one], observed.diagonal[one]), x.norms.take(one), y.norms
-        pvalues[feature] = _sampled_pvalue(*own, unbiased, z[feature], sampler(feature), seed)
+        pvalues[feature] = _sampled_pvalue(*own, unbiased, least_z[feature], sampler(feature), seed)
     return np.maximum(pvalues, _SMALLEST)
+
+
+def _less_ties(observed: np.ndarray, deviation: np.ndarray | float) -> np.ndarray:
+    return observed - _TIES * (np.abs(observed) + deviation)
 
 
 def _has_many_outcomes(x: Variables, y: Variables) -> np.ndarray:
@@ -101,7 +106,7 @@ def _sampled_pvalue(
 ) -> float:
     """Permutations in doubling rounds, until enough of them reach the observed value."""
     # Cantelli's bound holds for any null, and reaches below what the draws can resolve.
-    bound = 1 / (1 + max(z - _TIES, 0.0) ** 2)
+    bound = 1 / (1 + max(z, 0.0) ** 2)
     most = min(sampler.affordable, MOST_DRAWS)
     if most < _FEWEST_DRAWS or bound * (most + 1) <= 1:
         return bound

@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
+from fastgsa._dependence.hsic.bandwidths import MEDIAN_ROWS
 from fastgsa._dependence.hsic.options import Options
 from fastgsa._dependence.hsic.pvalues import Sampler, default_pvalues, permutation_pvalues
 from fastgsa._dependence.hsic.statistic import Traces, estimate, join
@@ -14,15 +16,18 @@ from fastgsa._dependence.hsic.vectors import (
     centered_traces,
     pair_cost,
     read_points,
+    sample_gram,
     side_by_side,
     sum_pairs,
 )
 from fastgsa._inputs.table import Table
-from fastgsa._kernels.threads import parallel_map
+from fastgsa._kernels.cpu._jit import REORDER_SUMS, jit
+from fastgsa._kernels.threads import parallel_map, spans
 from fastgsa._progress import progress_bar
 
-_AFFORDABLE, _PER_CALL = 1e11, 1e7  # in the units of `pair_cost`
-_ROWS_OF_A_SHORT_TASK = 1000
+_AFFORDABLE = 1e11  # in the units of `pair_cost`
+_STORED_PAIR_COST = 20
+_PAIRS_PER_TASK = 1 << 22
 
 
 def score_vectors(X: Table, Y: Table, options: Options, progress: bool | None) -> np.ndarray:
@@ -33,34 +38,67 @@ def score_vectors(X: Table, Y: Table, options: Options, progress: bool | None) -
     with progress_bar(progress, pairs * (1 + options.permutations), "HSIC", "pair") as advance:
         products, row_sums = sum_pairs(at_x, at_y, advance)
         x, y = Vectors(at_x, products[0], row_sums[0]), Vectors(at_y, products[2], row_sums[1])
-        observed = centered_traces(products[1], *row_sums)
+        observed, null = centered_traces(products[1], *row_sums), _Null(at_x, at_y)
         pvalue = np.full(1, np.nan)
         if shuffles:
-            null = join(_permuted(at_x, at_y, batch.draw(), advance) for batch in shuffles)
-            pvalue = permutation_pvalues(observed, null, x.norms, y.norms, unbiased)
+            traces = join(null.traces(batch.draw(), advance) for batch in shuffles)
+            pvalue = permutation_pvalues(observed, traces, x.norms, y.norms, unbiased)
         elif options.pvalues:
-            sampler = _sampler(at_x, at_y)
-            pvalue = default_pvalues(observed, x, y, unbiased, lambda _: sampler, options.seed)
+            pvalue = default_pvalues(observed, x, y, unbiased, null.sampler, options.seed)
     return np.array([*estimate(observed, x.norms, y.norms, unbiased), pvalue])
 
 
-def _permuted(x: Points, y: Points, orders: np.ndarray, advance: Callable[[int], object]) -> Traces:
-    def traces(order: np.ndarray) -> Traces:
-        products, row_sums = sum_pairs(x, y._replace(values=y.values[order]), advance)
-        return centered_traces(products[1], *row_sums)
+class _Null:
+    """The permutation null. Gram matrices no larger than the median's subsample are kept."""
 
-    short = len(x.values) <= _ROWS_OF_A_SHORT_TASK  # longer ones use all threads by themselves
-    return join(parallel_map(traces, orders) if short else map(traces, orders))
+    def __init__(self, x: Points, y: Points) -> None:
+        self.x, self.y, self.rows = x, y, len(x.values)
+        self.pairs, self.small = math.comb(self.rows, 2), self.rows <= MEDIAN_ROWS
+
+    def traces(self, orders: np.ndarray, advance: Callable[[int], object]) -> Traces:
+        """For each of the (shuffles, rows) orders of y."""
+
+        def tiled(order: np.ndarray) -> Traces:
+            shuffled = self.y._replace(values=self.y.values[order])
+            products, row_sums = sum_pairs(self.x, shuffled, advance)
+            return centered_traces(products[1], *row_sums)
+
+        if not self.small:
+            return join(map(tiled, orders))
+        K, L = self._grams
+        tasks = spans(len(orders), _PAIRS_PER_TASK // self.pairs)
+        products = parallel_map(lambda span: _products(K, L, orders[span].view(np.uint64)), tasks)
+        advance(self.pairs * len(orders))
+        return centered_traces(np.concatenate(products), K.sum(1), L.sum(1)[orders])
+
+    def sampler(self, _: int) -> Sampler:
+        """Works from the sorted rows, so the draws do not depend on the order of the data."""
+
+        def draw(size: int, rng: np.random.Generator) -> Traces:
+            batches = []
+            for span in spans(size, max(1, _PAIRS_PER_TASK // 16 // self.rows)):
+                orders = np.tile(self.y.order, (span.stop - span.start, 1))
+                orders[:, self.x.order] = rng.permuted(orders, axis=1)
+                batches.append(self.traces(orders, lambda pairs: None))
+            return join(batches)
+
+        cost = _STORED_PAIR_COST if self.small else pair_cost(self.x, self.y)
+        return Sampler(draw, int(_AFFORDABLE / (self.pairs * cost)))
+
+    @cached_property
+    def _grams(self) -> list[np.ndarray]:
+        return [sample_gram(side, np.arange(self.rows)) for side in (self.x, self.y)]
 
 
-def _sampler(x: Points, y: Points) -> Sampler:
-    """Works from the sorted rows, so the draws do not depend on the order of the data."""
-    rows = len(x.values)
-
-    def draw(size: int, rng: np.random.Generator) -> Traces:
-        orders = np.empty((size, rows), np.int64)
-        orders[:, x.order] = rng.permuted(np.tile(y.order, (size, 1)), axis=1)
-        return _permuted(x, y, orders, lambda pairs: None)
-
-    work = math.comb(rows, 2) * pair_cost(x, y) + _PER_CALL
-    return Sampler(draw, int(_AFFORDABLE / work))
+@jit(fastmath=REORDER_SUMS)
+def _products(K: np.ndarray, L: np.ndarray, orders: np.ndarray) -> np.ndarray:
+    """ΣK∘L for each order of L's rows. Both diagonals are 0."""
+    products = np.zeros(len(orders))
+    for shuffle in range(len(orders)):
+        total = 0.0
+        for i in range(len(K)):
+            partner = orders[shuffle, i]
+            for j in range(i):
+                total += K[i, j] * L[partner, orders[shuffle, j]]
+        products[shuffle] = 2 * total
+    return products

@@ -13,6 +13,7 @@ from fastgsa._dependence.hsic.sketch import Shape, describe
 from fastgsa._dependence.hsic.statistic import Traces, measure
 from fastgsa._inputs.table import Table
 from fastgsa._kernels.arrays import Array, like, namespace, on_gpu, to_numpy
+from fastgsa._kernels.cpu._gram_panels import square_distances
 from fastgsa._kernels.gram_sums import ROW_STEP, gram_sums
 from fastgsa._kernels.threads import spans
 
@@ -36,7 +37,7 @@ class Points(NamedTuple):
 class Vectors:
     """One side's rows, with what the pass over all pairs found out about them."""
 
-    def __init__(self, points: Points, squares: float, row_sums: np.ndarray) -> None:
+    def __init__(self, points: Points, squares: np.ndarray, row_sums: np.ndarray) -> None:
         n, repeats = len(row_sums), points.repeats
         self.points = points
         self.distinct, self.crowded = np.array([[len(repeats)], [repeats.max()]], float)
@@ -48,8 +49,6 @@ class Vectors:
     @cached_property
     def shape(self) -> Shape:
         """From a subsample that favours unusual rows, so that it misses no rare value."""
-        from scipy.spatial.distance import pdist, squareform
-
         n, order = self.norms.rows, self.points.order
         chosen, weights = order, np.ones(n)
         if n > SKETCH_ROWS:
@@ -58,13 +57,17 @@ class Vectors:
             picked = np.flatnonzero(np.diff(np.floor(shares.cumsum() + 0.5), prepend=0))
             chosen, weights = order[picked], 1 / shares[picked]
             weights *= n / weights.sum()
-        sample = to_numpy(self.points.values[chosen]).astype(np.float64)
-        sample = (sample - sample[len(sample) // 2]) / self.points.bandwidth
-        gram = squareform(np.expm1(-0.5 * pdist(sample, "sqeuclidean")))
+        gram = sample_gram(self.points, chosen)
         # Two rows that one point stands for are no more alike than their row sums suggest.
         means = (gram * weights).sum(1) / (n - weights)
         np.fill_diagonal(gram, 2 * means - (means * weights).sum() / n)
         return describe(gram[None], weights[None], self.norms)
+
+
+def sample_gram(points: Points, rows: np.ndarray) -> np.ndarray:
+    """The kernel less 1 among a few rows."""
+    squares = square_distances(to_numpy(points.values[rows]).astype(np.float64), points.bandwidth)
+    return np.expm1(-0.5 * (squares + squares.T))
 
 
 def read_points(name: str, table: Table, rule: Rule) -> Points:
@@ -120,10 +123,13 @@ def sum_pairs(
     return products, row_sums
 
 
-def centered_traces(product: float, x_sums: np.ndarray, y_sums: np.ndarray) -> Traces:
-    """tr(KHLH) = ΣK∘L − (2/n)(K1)·(L1) + (1ᵀK1)(1ᵀL1)/n², from ΣK∘L, K1 and L1."""
+def centered_traces(product: np.ndarray, x_sums: np.ndarray, y_sums: np.ndarray) -> Traces:
+    """tr(KHLH) = ΣK∘L − (2/n)(K1)·(L1) + (1ᵀK1)(1ᵀL1)/n², from ΣK∘L, K1 and L1.
+
+    The first and last may have a leading axis, with an entry for each shuffle.
+    """
     n, x_mean, y_mean = len(x_sums), x_sums.mean(), y_sums.mean()
-    covariance = ((x_sums - x_mean) * (y_sums - y_mean)).mean(keepdims=True)
+    covariance = np.atleast_1d(((x_sums - x_mean) * (y_sums - y_mean)).mean(-1))
     return Traces(product - x_mean * y_mean - 2 * covariance, 4 * covariance / n)
 
 

@@ -83,7 +83,8 @@ def hsic(
         kept = np.flatnonzero(~missing)
         check_row_count("X, without its missing values,", len(kept))
         x, y = x.take(kept), y.take(kept)
-    return Dependence(*_score(x, y, options, progress), x.rows)
+    value, raw, floor, pvalue = _score(x, y, options, progress)
+    return Dependence(value, raw, floor, pvalue, x.rows)
 
 
 def centered_gram_trace(X: Any, Y: Any, bandwidth_x: float, bandwidth_y: float) -> float:
@@ -126,8 +127,8 @@ def _check_size(rows: int, permutations: int) -> None:
         )
     if permutations > (most := MAX_PERMUTED_PAIRS // math.comb(rows, 2)):
         raise ValueError(
-            f"permutations must be at most {most:,} for vectors of {rows:,} rows, since each visits "
-            "every pair of rows; leave it out for the analytic p-value, or pass fewer rows."
+            f"permutations must be at most {most:,} for vectors of {rows:,} rows, since each "
+            "visits every pair of rows; leave it out for the default p-value, or pass fewer rows."
         )
 
 

@@ -17,6 +17,7 @@ from fastgsa._kernels.cpu._lanes import (
     store,
     zeros,
 )
+from fastgsa._kernels.threads import parallel_map
 
 # Distances from dot products take half the time, but are off by a rounding of the squared norm.
 # They serve while that norm, in bandwidths, is below this, by the float's size in bytes.
@@ -30,8 +31,8 @@ class Panels(NamedTuple):
     rate: float  # the kernel is 2^(rate·‖Δ‖²)
 
 
-def pack(points: np.ndarray, bandwidth: float) -> Panels:
-    """Each row's packed values depend on the set of rows, but not on their order."""
+def pack(points: np.ndarray, bandwidth: float, exact: bool = False) -> Panels:
+    """Packed values depend on the set of rows, but not on their order. `exact` forbids norms."""
     (rows, features), dtype = points.shape, points.dtype
     width, (fraction, exponent) = LANE_BYTES // dtype.itemsize, math.frexp(bandwidth)
     panels, whole = aligned((-(-rows // width), features, width), dtype), rows // width
@@ -40,17 +41,31 @@ def pack(points: np.ndarray, bandwidth: float) -> Panels:
         by_row = panels.transpose(0, 2, 1)
         np.subtract(points[: whole * width].reshape(whole, width, features), center, by_row[:whole])
         by_row[whole:, : rows % width] = points[whole * width :] - center
-        np.ldexp(panels, -exponent, out=panels)  # exact, unlike a division by the bandwidth
+        # Powers of two are exact, unlike a division by the bandwidth. One alone could overflow.
+        for power in (exponent // 2, exponent - exponent // 2):
+            np.multiply(panels, 2.0 ** -min(max(power, -most), most), out=panels)
 
+    halves, most = np.zeros((len(panels), width), dtype), np.finfo(dtype).maxexp - 2
     with np.errstate(over="ignore"):
-        fill(points.min(0) / 2 + points.max(0) / 2)
-        halves = -0.5 * np.einsum("pfw,pfw->pw", panels, panels)
-        if not -2 * halves.min() <= _LARGEST_SQUARE[dtype.itemsize] * fraction**2:
+        if not exact:
+            fill(points.min(0) / 2 + points.max(0) / 2)
+            _fill_halves(panels, halves)
+        if exact or -2 * float(halves.min()) > _LARGEST_SQUARE[dtype.itemsize] * fraction**2:
             fill(np.zeros(features, dtype))
             panels.clip(np.finfo(dtype).min, np.finfo(dtype).max, out=panels)
             halves = halves[:0]
     present = (np.arange(len(panels) * width) < rows).astype(dtype)
     return Panels(panels, halves, present, -0.5 * math.log2(math.e) / fraction**2)
+
+
+def square_distances(points: np.ndarray, unit: float) -> np.ndarray:
+    """(rows, rows) ‖Δ‖²/unit² above the diagonal, and zeros elsewhere. For a small sample."""
+    panels = pack(points, unit, exact=True)
+    count, _, width = panels.points.shape
+    strips = np.zeros((count, count * width, width), points.dtype)
+    parallel_map(lambda p: fill_squares(panels, 0, p + 1, p, strips[p]), range(count))
+    squares = strips.transpose(1, 0, 2).reshape(count * width, -1)[: len(points), : len(points)]
+    return np.triu(squares, 1) / math.frexp(unit)[0] ** 2
 
 
 def aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
@@ -62,19 +77,29 @@ def aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
 
 
 @cache
-def exp2_series(dtype: type) -> tuple[Any, ...]:
+def exp2_series(itemsize: int) -> tuple[Any, ...]:
     """The polynomial that gives (2^f − 1)/f for |f| ≤ 1/2, highest power first."""
-    terms = 6 if dtype is np.float32 else 10
+    dtype, terms = (np.float32, 6) if itemsize == 4 else (np.float64, 10)
     nodes = np.cos(np.pi * (np.arange(terms) + 0.5) / terms) / 2
     return tuple(map(dtype, np.polyfit(nodes, np.expm1(nodes * math.log(2)) / nodes, terms - 1)))
 
 
 @jit()
-def fill_gram(
-    panels: Panels, top: int, bottom: int, panel: int, series: tuple[float, ...], gram: np.ndarray
-) -> None:
-    """The kernel less 1, (rows, width), from the rows of the panels top to bottom − 1 to one."""
-    points, halves, present, rate = panels
+def _fill_halves(points: np.ndarray, halves: np.ndarray) -> None:
+    """Rounded just as the dot products are, so that equal rows are exactly 0 apart."""
+    features, width = points.shape[1:]
+    for panel in range(len(points)):
+        square = zeros(points)
+        for f in range(features):
+            values = load(points, (panel * features + f) * width)
+            square += values * values
+        store(halves, panel * width, square * -0.5)
+
+
+@jit()
+def fill_squares(panels: Panels, top: int, bottom: int, panel: int, gram: np.ndarray) -> None:
+    """(rows, width) squared distances from the rows of the panels top to bottom − 1 to one."""
+    points, halves = panels.points, panels.halves
     features, width = points.shape[1:]
     theirs, place = panel * features * width, 0
     for home in range(top, bottom):
@@ -107,9 +132,17 @@ def fill_gram(
             store(gram, place + 3 * width, d)
             place += 4 * width
 
-    in_panel = load(present, panel * width)
-    for start in range(0, place, width):
-        exponent = at_least(load(gram, start) * rate, -100.0)
+
+@jit()
+def fill_gram(
+    panels: Panels, top: int, bottom: int, panel: int, series: tuple[float, ...], gram: np.ndarray
+) -> None:
+    """The kernel less 1 of the same pairs, and 0 for a column of padding."""
+    fill_squares(panels, top, bottom, panel, gram)
+    width = gram.shape[1]
+    in_panel = load(panels.present, panel * width)
+    for start in range(0, (bottom - top) * width * width, width):
+        exponent = at_least(load(gram, start) * panels.rate, -100.0)
         whole = nearest_whole(exponent)
         fraction, scale = exponent - whole, power_of_two(whole)
         rest = fraction * series[0] + series[1]

@@ -9,11 +9,12 @@ from functools import reduce
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core.cgutils import get_or_insert_function
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
 LANE_BYTES = 64  # `load` gives 8 doubles or 16 floats
+intrinsic: Any = extending.intrinsic  # its own annotation keeps the argument that numba supplies
 
 
 class Lanes(types.Type):
@@ -41,7 +42,7 @@ def load(_: Any, array: Any, start: Any) -> Any:
     lanes = Lanes(array.dtype)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, *values, lanes), align=1)
+        return builder.load(_address(context, builder, array, values, lanes), align=1)
 
     return lanes(array, types.intp), emit
 
@@ -49,7 +50,7 @@ def load(_: Any, array: Any, start: Any) -> Any:
 @intrinsic
 def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, array, *values[:2], lanes), align=1)
+        builder.store(values[2], _address(context, builder, array, values, lanes), align=1)
 
     return types.void(array, types.intp, lanes), emit
 
@@ -68,7 +69,7 @@ def add_to(_: Any, array: Any, start: Any, lanes: Any) -> Any:
     """`array.flat[start : start + count] += lanes`"""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
-        address = _address(context, builder, array, *values[:2], lanes)
+        address = _address(context, builder, array, values, lanes)
         total = builder.fadd(builder.load(address, align=1), values[2], flags=["contract"])
         builder.store(total, address, align=1)
 
@@ -81,7 +82,7 @@ def load_doubles(_: Any, array: Any, start: Any) -> Any:
     narrow, wide = Lanes(array.dtype, 8), Lanes(types.float64)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        loaded = builder.load(_address(context, builder, array, *values, narrow), align=1)
+        loaded = builder.load(_address(context, builder, array, values, narrow), align=1)
         return builder.fpext(loaded, context.get_value_type(wide))
 
     return wide(array, types.intp), emit
@@ -153,7 +154,8 @@ def powers(_: Any, base: Any) -> Any:
     return lanes(base), emit
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, start: Any, lanes: Lanes) -> Any:
+def _address(context: Any, builder: Any, kind: Any, values: Any, lanes: Lanes) -> Any:
+    array, start = values[:2]
     assert kind.layout == "C"
     assert kind.dtype == lanes.dtype
     first = builder.gep(context.make_array(kind)(context, builder, array).data, [start])

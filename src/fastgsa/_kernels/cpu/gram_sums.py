@@ -14,7 +14,7 @@ TILE_VALUES = 1 << 20  # bounds the columns of a tile times the features
 def gram_sums(
     X: np.ndarray, Y: np.ndarray, bandwidth_x: float, bandwidth_y: float, rows: slice
 ) -> tuple[np.ndarray, np.ndarray]:
-    x, y, series = pack(X, bandwidth_x), pack(Y, bandwidth_y), exp2_series(X.dtype.type)
+    x, y, series = pack(X, bandwidth_x), pack(Y, bandwidth_y), exp2_series(X.itemsize)
     n, (panels, _, width) = len(X), x.points.shape
     step = TILE_ROWS // width
     reach = max(1, TILE_VALUES // (width * (X.shape[1] + Y.shape[1] + 64)))
