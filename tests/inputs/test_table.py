@@ -13,7 +13,7 @@ VIEWS = [IMAGES, np.asfortranarray(IMAGES), IMAGES.transpose(0, 2, 3, 1), IMAGES
 
 def contents(table, width=7):
     blocks = table.blocks(width)
-    return table.assemble(blocks, [block.read().astype(float) for block in blocks])
+    return table.score(blocks, lambda some: [block.read().astype(float) for block in some])
 
 
 @pytest.mark.parametrize("X", [*VIEWS, IMAGES[:, :, 1:3, ::2]])

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastgsa._distributed import check_same_data, split_work
 from fastgsa._inputs.arrays import as_array, check_row_count
 from fastgsa._inputs.columns import is_frame, kernel_numbers, read_column
 from fastgsa._inputs.frames import column_groups, column_names, series_at
-from fastgsa._kernels.arrays import Array, is_tensor, like, namespace
+from fastgsa._kernels.arrays import Array, is_tensor, like, namespace, to_numpy
 from fastgsa._kernels.threads import spans
 
 RARE_LEVEL_ROWS = 10
@@ -67,12 +68,23 @@ class Table:
             for span in spans(len(part.features), width)
         ]
 
-    def assemble(self, blocks: list[Block], results: list[np.ndarray]) -> np.ndarray:
-        """The (..., features) result of each block, joined as (..., *shape)."""
+    def score(
+        self, blocks: list[Block], score_blocks: Callable[[list[Block]], list[np.ndarray]]
+    ) -> np.ndarray:
+        """The (..., features) result of each block, joined as (..., *shape). Ranks share them."""
+        check_same_data("X", lambda: ((self.rows, self.shape, len(blocks)), self._glimpse(blocks)))
+        runs = split_work(len(blocks), lambda run: score_blocks(blocks[run]))
+        results = [result for run in runs for result in run]
         joined = np.empty((*results[0].shape[:-1], self.size), results[0].dtype)
         for block, result in zip(blocks, results, strict=True):
             joined[..., block.features] = result
         return joined.reshape(*joined.shape[:-1], *self.shape)
+
+    def _glimpse(self, blocks: list[Block]) -> np.ndarray:
+        """A few values from all over the table."""
+        few = self.take(np.linspace(0, self.rows - 1, 8).astype(np.int64)).kept
+        spread = blocks[:: -(-len(blocks) // 8)]
+        return np.hstack([to_numpy(block._replace(kept=few).read()) for block in spread])
 
     def take(self, rows: np.ndarray) -> "Table":
         """The same features on these rows, in this order. Nothing is copied."""

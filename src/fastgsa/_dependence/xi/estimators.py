@@ -5,11 +5,13 @@ from typing import Any
 from fastgsa._dependence.xi.classes import LABEL_MEASURES, LabelMeasure
 from fastgsa._dependence.xi.numbers import NUMBER_MEASURES, number_measure
 from fastgsa._dependence.xi.scoring import choose_partitions, score_features
+from fastgsa._distributed import distributable
 from fastgsa._importance import Importance
 from fastgsa._inputs.options import Seed, check_choice
 from fastgsa._inputs.target import read_data
 
 
+@distributable
 def xi_classif(
     X: Any,
     y: Any,
@@ -20,6 +22,7 @@ def xi_classif(
     nan_policy: str = "raise",
     rng: Seed = None,
     progress: bool | None = None,
+    distributed: bool = False,
 ) -> Importance:
     """How much each feature tells about class labels.
 
@@ -38,6 +41,7 @@ def xi_classif(
         nan_policy: "raise" refuses missing labels, and "omit" drops their rows.
         rng: A seed or a generator, for the shuffles.
         progress: Whether to show a bar. By default a long call does, on a terminal.
+        distributed: Split the features over the ranks of `torch.distributed`.
 
     Example:
         >>> import numpy as np, fastgsa as gsa
@@ -53,6 +57,7 @@ def xi_classif(
     return score_features(table, statistic, partitions, permutations, rng, progress)
 
 
+@distributable
 def xi_regression(
     X: Any,
     y: Any,
@@ -63,6 +68,7 @@ def xi_regression(
     nan_policy: str = "raise",
     rng: Seed = None,
     progress: bool | None = None,
+    distributed: bool = False,
 ) -> Importance:
     """How much each feature tells about a number.
 

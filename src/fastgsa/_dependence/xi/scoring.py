@@ -43,16 +43,18 @@ def score_features(
     """ξ and its floor for every feature, with p-values if there are permutations."""
     shuffles = plan_shuffles(permutations, table.rows, rng)
     blocks = plan_blocks(table, (partitions + 1) * measure.table_width)
+
+    def score_blocks(chosen: list[Block]) -> list[np.ndarray]:
+        if not shuffles:
+            return parallel_map(lambda b: _score_block(b, measure, partitions, advance), chosen)
+        return [
+            result
+            for group in _groups(table, chosen)
+            for result in _test_blocks(group, measure, partitions, shuffles, advance)
+        ]
+
     with progress_bar(progress, table.size * (1 + permutations), "Xi", "score") as advance:
-        if shuffles:
-            results = [
-                result
-                for group in _groups(table, blocks)
-                for result in _test_blocks(group, measure, partitions, shuffles, advance)
-            ]
-        else:
-            results = parallel_map(lambda b: _score_block(b, measure, partitions, advance), blocks)
-    values, floor, *pvalues = table.assemble(blocks, results)
+        values, floor, *pvalues = table.score(blocks, score_blocks)
     name = f"Xi, {measure.name}"
     return Importance(values, floor, name, table.names, pvalues=pvalues[0] if pvalues else None)
 
