@@ -95,12 +95,12 @@ def permutations():
     ours = best_time(lambda: gsa.hsic(X, y, permutations=1000, rng=0), repeats=10)
     Hsic().test(X[:50], y[:50], reps=2, auto=False)  # compiles
     setup, _ = timed(lambda: Hsic().test(X, y, reps=1, auto=False))
-    twenty, _ = timed(lambda: Hsic().test(X, y, reps=21, auto=False))
+    twenty, _ = timed(lambda: Hsic().test(X, y, reps=21, auto=False))  # twenty more
     theirs = setup + 999 * (twenty - setup) / 20
     yield speedup("1,000 permutations, n = 2,000", ours, "hyppo, scaled from 20,", theirs, 1000)
     X, y = problem(2000, 5)
-    ours = best_time(lambda: gsa.hsic(X, y, permutations=1000, rng=0), repeats=2)
-    yield speedup("the same, with 5 columns in X", ours, "hyppo", theirs)
+    ours = best_time(lambda: gsa.hsic(X, y, permutations=1000, rng=0), repeats=1)
+    yield Row("the same, with 5 columns in X", "one call", ours, " s")
 
 
 def scaling():

@@ -27,6 +27,13 @@ def test_equals_the_median_of_all_pairs(kind, rows):
     assert found == reference.median_distance(column)
 
 
+@pytest.mark.parametrize("kind", ["normal", "cauchy", "two far clusters", "every magnitude"])
+def test_a_column_long_enough_for_a_first_guess(kind):
+    column = COLUMNS[kind](np.random.default_rng(0), 4200)
+    found = median_distance(*np.unique(column, return_counts=True))
+    assert found == reference.median_distance(column)
+
+
 @given(st.lists(st.floats(-1e9, 1e9, width=32) | st.integers(-3, 3), min_size=1, max_size=40))
 def test_any_column(values):
     column = np.array(values, float)

@@ -101,6 +101,12 @@ def test_a_very_wide_kernel_gives_the_squared_correlation(bandwidth):
     assert result.raw[0] * bandwidth**4 == pytest.approx(np.cov(X[:, 0], y)[0, 1] ** 2, rel=1e-5)
 
 
+def test_a_bandwidth_beyond_all_proportion_still_gives_a_value():
+    X, y = table(300)
+    found, expected = (gsa.hsic(X[:, 0] * u, y, bandwidth=(1e9 / u, 1)) for u in (1e-200, 1))
+    assert (found.value, found.pvalue) == pytest.approx((expected.value, expected.pvalue))
+
+
 def test_a_very_narrow_kernel_sees_nothing():
     X, y = table(300)
     result = gsa.hsic_regression(X[:, 0], y, bandwidth=1e-12)

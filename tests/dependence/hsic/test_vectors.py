@@ -67,6 +67,12 @@ def test_a_subsample_finds_the_median_even_of_one_rare_row():
     assert gsa.hsic(X, Y).raw == gsa.hsic(X, Y, bandwidth=(5, "median")).raw > 0
 
 
+def test_how_far_an_outlier_lies_does_not_matter():
+    X, Y = problem(100)
+    near, far = (gsa.hsic(np.vstack([X[1:], np.full(5, size)]), Y) for size in (1e3, 1e200))
+    assert_allclose(numbers(far), numbers(near), rtol=1e-9)
+
+
 def test_long_passes_are_cut_up_and_show_progress(monkeypatch, capsys):
     X, Y = problem(300)
     whole = gsa.hsic(X, Y)

@@ -1,7 +1,7 @@
 import numpy as np
+from scipy.spatial.distance import pdist
 
 
 def median_distance(column):
-    column = np.asarray(column, np.float64)
-    distances = np.abs(column[:, None] - column)[np.triu_indices(len(column), 1)]
+    distances = pdist(np.asarray(column, np.float64)[:, None], "cityblock")
     return np.median(distances[distances > 0]) if distances.any() else 0.0

@@ -56,10 +56,12 @@ def vector_bandwidth(rule: Rule, points: Array, order: np.ndarray) -> float:
     chosen = order[np.linspace(0, rows - 1, min(rows, MEDIAN_ROWS)).round().astype(np.int64)]
     sample = to_numpy(points[chosen]).astype(np.float64)
     middle = sample[len(sample) // 2]
-    extent = float(np.abs(sample - middle).max())
+    radii = np.abs(sample - middle).max(1)
     if rule == "median":
-        squares = square_distances(sample, extent)
-        return extent * float(np.median(np.sqrt(squares[squares > 0]), overwrite_input=True))
+        unit = float(np.median(radii[radii > 0]))  # in which a typical square does not underflow
+        squares = square_distances(sample, unit)
+        return unit * float(np.median(np.sqrt(squares[squares > 0]), overwrite_input=True))
+    extent = radii.max()
     total, spread = np.zeros(len(middle)), 0.0
     for span in spans(rows, max(1, _VALUES_PER_STEP // len(middle))):
         scaled = (to_numpy(points[span]) - middle) / extent

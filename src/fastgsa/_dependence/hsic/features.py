@@ -44,7 +44,7 @@ def score_features(
             results = [scorer.permuted(block, shuffles) for block in blocks]
         else:
             results = parallel_map(partial(scorer.analytic, step=step), blocks)
-    return table.assemble(blocks, results)
+    return table.score(blocks, lambda _: results)
 
 
 class _Scorer:

@@ -35,18 +35,19 @@ class Scalars:
         self.distinct, self.uncommon = summary.distinct, rows - summary.commonest_rows
         varies, extents = summary.distinct > 1, summary.extent
         sigmas = np.where(varies, column_bandwidths(rule, self.runs, summary), 1.0)
-        if not (fit := extents / MAX_SPAN < sigmas).all():
+        used, too_wide = sigmas.copy(), varies & (extents < sigmas / _WIDEST)
+        used[too_wide] = _WIDEST * extents[too_wide]
+        widths = CELL_WIDTH * used
+        if not (fit := extents / MAX_SPAN < widths).all():
             raise ValueError(
                 f"{name(int(fit.argmin()))} spans over {MAX_SPAN:g} bandwidths, or more than "
-                "float64 can hold; clip its extreme values."
+                "float64 can hold; clip its extreme values, or pass a larger bandwidth."
             )
-        scale = np.minimum(extents / sigmas * _WIDEST, 1.0)
         # The origin is a value, so one that fills most rows has the offset 0, and exact sums.
-        widths = CELL_WIDTH * np.where(varies, sigmas * scale, 1.0)
         self.grids, self._moments = cell_moments(self.runs, summary.median, widths)
         self.crowded = np.maximum.reduceat(self._moments[:, 0], self.grids.bounds[:-1])
         self.factors, trace, own = factorize(self.grids, self._moments, rows)
-        self.norms = measure(rows, trace, own, scale * scale)
+        self.norms = measure(rows, trace, own, varies, (used / sigmas) ** 2)
 
     @cached_property
     def shape(self) -> Shape:

@@ -38,9 +38,11 @@ class Norms(NamedTuple):
         return Norms(self.rows, *(part[features] for part in self[1:]))
 
 
-def measure(rows: int, trace: np.ndarray, own: Traces, scale: np.ndarray) -> Norms:
-    """From tr(A) and a variable's traces with itself. A scale of 0 marks a constant."""
-    varies = (scale > 0) & (own.whole > 0)
+def measure(
+    rows: int, trace: np.ndarray, own: Traces, varies: np.ndarray, scale: np.ndarray
+) -> Norms:
+    """From tr(A) and a variable's traces with itself."""
+    varies = varies & (own.whole > 0)
     trace, whole, diagonal = trace * varies, own.whole * varies, own.diagonal * varies
     rest = whole - trace**2 / (rows - 1) - diagonal_weight(rows) * diagonal
     rest *= rest > _NEGLIGIBLE * whole

@@ -43,7 +43,7 @@ class Vectors:
         self.distinct, self.crowded = np.array([[len(repeats)], [repeats.max()]], float)
         self.uncommon = n - self.crowded
         own = centered_traces(squares, row_sums, row_sums)
-        self.norms = measure(n, -row_sums.mean(keepdims=True), own, np.ones(1))
+        self.norms = measure(n, -row_sums.mean(keepdims=True), own, self.distinct > 1, np.ones(1))
         self._diagonal = np.maximum(row_sums.mean() - 2 * row_sums, 0.0) / n  # of HKH
 
     @cached_property

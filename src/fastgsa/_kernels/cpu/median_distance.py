@@ -8,6 +8,8 @@ from fastgsa._kernels.cpu._jit import jit
 
 # Newton's steps need about ten passes. Past this many, every other step bisects.
 _PATIENCE = 16
+# A longer column first gets a close guess from every 32nd value.
+_LONG, _STRIDE = 4096, 32
 
 
 def median_distances(values: np.ndarray, counts: np.ndarray, bounds: np.ndarray) -> np.ndarray:
@@ -45,7 +47,11 @@ def _select(values: np.ndarray, counts: np.ndarray, up_to: np.ndarray, reach: np
     rank = (pairs + 1) // 2
 
     guess = 0.7 * (values[3 * size // 4] - values[size // 4])
-    last_guess, last_count, slope = 0.0, 0, 1.0
+    slope, long = guess / rank, size > _LONG
+    if long:
+        # Aim a little low: only a count that falls short gives later passes a place to start.
+        guess, slope = _approach(values, counts, up_to, rank - 200 * math.sqrt(size), guess)
+    last_guess, last_count = 0.0, 0
     count_at_high, after_high = pairs, high
     known = passes = 0
     while low < high:
@@ -58,11 +64,33 @@ def _select(values: np.ndarray, counts: np.ndarray, up_to: np.ndarray, reach: np
             high, count_at_high, after_high = below, count, above
         else:
             low, known = above, 1 - known
-        if passes == 1 or abs(count - last_count) > 64:  # fewer pairs give a noisy slope
+        if (passes > 1 or not long) and abs(count - last_count) > 64:  # fewer give a noisy slope
             slope = (guess - last_guess) / (count - last_count)
         last_guess, last_count = guess, count
         guess += (rank - 0.5 - count) * slope
     return high if pairs % 2 or count_at_high > rank else high / 2 + after_high / 2
+
+
+@jit()
+def _approach(
+    values: np.ndarray, counts: np.ndarray, up_to: np.ndarray, rank: float, guess: float
+) -> tuple[float, float]:
+    """A guess at the distance of this rank, and the distance per rank there."""
+    last_guess = last_count = slope = 0.0
+    for _ in range(5):
+        count, j = 0.0, 0
+        for first in range(0, len(values) - _STRIDE, _STRIDE):
+            i, rows = first + _STRIDE // 2, up_to[first + _STRIDE] - up_to[first]
+            j, edge = max(j, i), values[i] + guess
+            while j < len(values) - 1 and values[j + 1] <= edge:
+                j += 1
+            count += rows * (up_to[j] - up_to[i])
+        if abs(count - last_count) < len(values):
+            break
+        slope = (guess - last_guess) / (count - last_count)
+        last_guess, last_count = guess, count
+        guess = max(guess + (rank - count) * slope, guess / 8)
+    return guess, slope
 
 
 @jit()
