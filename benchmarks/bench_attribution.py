@@ -32,9 +32,9 @@ def default_call(depth: int):
     ours, result = timed(lambda: gsa.attribute(model, photo, label, rng=0))
     batch = photo.repeat(64, 1, 1, 1)
     with torch.no_grad():
-        bare, _ = timed(lambda: [model(batch) for _ in range(768 // 64)])
+        bare = 768 // 64 * best_time(lambda: model(batch), repeats=3, budget=60)
     work = f"the default call, ResNet-{depth} (a {result.precision} copy)"
-    yield speedup(work, ours, "768 bare passes", bare, 4 if HAS_BFLOAT16 else 1.6)
+    yield speedup(work, ours, "12 x the fastest bare batch of 64", bare, 4 if HAS_BFLOAT16 else 1.6)
 
 
 def resnet18():

@@ -172,6 +172,13 @@ def test_superpixels_may_differ_from_sample_to_sample(method, channel_axis):
     assert (result.heatmap[:, 5, 10] == result.values.max(1)).all()
 
 
+@pytest.mark.parametrize("shape", [(6, 8), (1, 6, 8), (6, 8, 1), (1, 6, 8, 1)])
+def test_superpixels_of_an_image_with_its_channels_last(shape):
+    groups, ones = np.arange(48).reshape(shape) // 4, np.ones((1, 6, 8, 3))
+    result = gsa.attribute(lambda x: x[:, 1, 5, 2], ones, method="occlusion", groups=groups)
+    assert result.values[0].tolist() == np.eye(12)[3].tolist()
+
+
 def test_channels_as_groups():
     groups, ones = np.arange(3).reshape(3, 1, 1), np.ones((3, 3, 5, 5))
     result = gsa.attribute(lambda x: x[:, 2, 0, 0], ones, method="occlusion", groups=groups[None])
@@ -190,7 +197,7 @@ def test_channels_as_groups():
         ({"method": "shap"}, "method must be one of"),
         ({"precision": "half"}, "precision must be one of"),
         ({"layer": "conv"}, "layer is for"),
-        ({"method": "saliency", "grid": 2}, "leave grid and groups out"),
+        ({"method": "saliency", "grid": 2}, "drop grid and groups"),
         ({"forward_kwargs": {"mask": np.ones((2, 6))}}, r"forward_kwargs\['mask'\] has 2 rows"),
     ],
 )

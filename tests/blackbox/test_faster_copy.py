@@ -1,5 +1,6 @@
 import threading
 
+import numpy as np
 import pytest
 import timm
 import torch
@@ -23,7 +24,7 @@ def check(model, precision, inputs=X, **options):
     result = explain(model, inputs, **options)
     full = explain(model, inputs, precision="full", **options)
     assert (result.precision, full.precision) == (precision, "full")
-    allowed = {"full": 0, "float32": 1e-3, "bfloat16": 0.1}[precision]
+    allowed = {"full": 0, "float32": 1e-3, "bfloat16": 0.2}[precision]
     assert ((result.scores - full.scores).std(1) <= allowed * full.scores.std(1)).all()
     return result
 
@@ -127,13 +128,18 @@ class TestLowPrecision:
         check(model, "bfloat16", 10 * X)
         assert model.head.weight.dtype == torch.float32
 
+    def test_it_moves_the_map_by_less_than_a_change_of_seed(self):
+        model = with_statistics(Residual)
+        result, full = explain(model, 10 * X), explain(model, 10 * X, precision="full")
+        assert np.linalg.norm(result.values - full.values) < np.linalg.norm(full.stderr) / 3
+
     def test_it_is_dropped_where_rounding_would_swamp_the_spread(self):
         model = with_statistics(Residual)
-        model.head.bias.data += 100
+        model.head.bias.data += 1000
         check(model, "float32", 10 * X)
 
     def test_every_sample_is_checked(self):
-        check(with_statistics(Residual), "float32", X * torch.tensor([10, 0.01]).view(2, 1, 1, 1))
+        check(with_statistics(Residual), "float32", X * torch.tensor([10, 0.003]).view(2, 1, 1, 1))
 
     def test_it_is_dropped_if_the_model_cannot_run_in_it(self):
         check(with_statistics(Residual), "float32", 10 * X, output=lambda out: out.numpy())

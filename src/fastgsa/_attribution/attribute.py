@@ -1,40 +1,27 @@
 """Explaining one prediction."""
 
 from collections.abc import Mapping
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
-from fastgsa._attribution.baselines import Baseline, read_baseline, read_inputs
-from fastgsa._attribution.designs import Design, Estimate, Space
+from fastgsa._attribution.baselines import read_baseline, read_inputs
+from fastgsa._attribution.black_box import METHODS, BlackBox
 from fastgsa._attribution.gradients.maps import GRADIENT_METHODS, gradient_maps
 from fastgsa._attribution.groups import Grouping, image_axes, read_grouping, regular_grid
-from fastgsa._attribution.masked_scores import MaskedChunk, chunks
-from fastgsa._attribution.methods import hsic, kernel_shap, lime, occlusion, rise, sobol
 from fastgsa._attribution.question import asking, read_targets
 from fastgsa._attribution.result import Attribution
-from fastgsa._blackbox.faster_copy import FasterCopy, dtypes_to_try
 from fastgsa._blackbox.outputs import Output
-from fastgsa._blackbox.runner import Model, Runner
+from fastgsa._blackbox.runner import Model
 from fastgsa._blackbox.samples import Samples
-from fastgsa._inputs.options import Seed, check_choice, make_rng
+from fastgsa._distributed import distributable, shared_rng
+from fastgsa._inputs.options import Seed, check_choice
 from fastgsa._kernels.arrays import to_numpy
-from fastgsa._progress import progress_bar
 
-MAX_SCORES = 2**29  # samples x masks
-
-_METHODS: dict[str, Any] = {
-    "hsic": hsic,
-    "sobol": sobol,
-    "rise": rise,
-    "occlusion": occlusion,
-    "lime": lime,
-    "kernel_shap": kernel_shap,
-}
 _BYTES_KEPT_FOR_PLOTS = 32_000_000
 
 
+@distributable
 def attribute(
     model: Model,
     inputs: Any,
@@ -52,6 +39,7 @@ def attribute(
     batch_size: int | None = None,
     rng: Seed = None,
     progress: bool | None = None,
+    distributed: bool = False,
 ) -> Attribution:
     """Which parts of each input a prediction depends on.
 
@@ -81,6 +69,7 @@ def attribute(
         batch_size: Rows per call of the model. The default fits the cache, or the GPU.
         rng: A seed or a `Generator`.
         progress: Whether to show a bar. Default: on a terminal or in a notebook.
+        distributed: Split the work over `torch.distributed`. Every rank makes the same call.
 
     Example:
         >>> images = np.ones((1, 3, 28, 28))
@@ -88,14 +77,14 @@ def attribute(
         >>> np.argwhere(result.values[0] > 1e-9).tolist()
         [[2, 5]]
     """
-    check_choice("method", method, (*_METHODS, *GRADIENT_METHODS))
+    check_choice("method", method, (*METHODS, *GRADIENT_METHODS))
     check_choice("precision", precision, ("auto", "full"))
-    rng = make_rng(rng)
+    rng = shared_rng(rng)
     samples, baseline = read_inputs(inputs, baseline)
     if method in GRADIENT_METHODS:
-        grouping = _each_pixel(
-            samples.shape, method, refused=grid is not None or groups is not None
-        )
+        if grid is not None or groups is not None:
+            raise ValueError(f"method={method!r} gives a value per pixel; drop grid and groups.")
+        grouping = _each_pixel(samples.shape, method)
     elif layer is not None:
         raise ValueError(f"layer is for 'gradcam' and 'gradcam++'; leave it out for {method!r}.")
     else:
@@ -112,15 +101,8 @@ def attribute(
             found = {"values": maps, "magnitude": np.abs(maps), "stderr": None}
         else:
             fill = read_baseline(baseline, samples, grouping.axes, runner.takes_integers)
-            space = _space(grouping, samples, runner)
-            design = _METHODS[method].design(space, n_samples, rng)
-            scores, active, precision = _ask(
-                runner, samples, fill, grouping, design, targets, precision, progress
-            )
-            found = _estimate(method, design, scores, active, space, runner.resolution)
-            for name in ("values", "magnitude", "stderr"):
-                found[name] = found[name].reshape(-1, *grouping.shape)
-            found |= {"masks": design.masks, "scores": scores, "precision": precision}
+            box = BlackBox(runner, samples, targets, grouping, fill, progress)
+            found = box.explain(method, n_samples, precision, rng)
         kept = max(1, _BYTES_KEPT_FOR_PLOTS // samples.first.nbytes)
         return Attribution(
             **found,
@@ -133,9 +115,7 @@ def attribute(
         )
 
 
-def _each_pixel(shape: tuple[int, ...], method: str, refused: bool) -> Grouping:
-    if refused:
-        raise ValueError(f"method={method!r} gives a value per pixel; leave grid and groups out.")
+def _each_pixel(shape: tuple[int, ...], method: str) -> Grouping:
     if image_axes(shape) == (0, 1):
         raise ValueError(
             f"inputs has its channels last, which method={method!r} cannot take. Pass "
@@ -143,60 +123,6 @@ def _each_pixel(shape: tuple[int, ...], method: str, refused: bool) -> Grouping:
         )
     axes = tuple(range(len(shape) == 3, len(shape)))
     return regular_grid(tuple(shape[axis] for axis in axes), shape, axes)
-
-
-def _space(grouping: Grouping, samples: Samples, runner: Runner) -> Space:
-    blends = not (runner.takes_integers or samples.coded)
-    return Space(grouping.count, blends, None if samples.names else grouping.plane, runner.device)
-
-
-def _ask(
-    runner: Runner,
-    samples: Samples,
-    baseline: Baseline,
-    grouping: Grouping,
-    design: Design,
-    targets: np.ndarray,
-    precision: str,
-    progress: bool | None,
-) -> tuple[np.ndarray, np.ndarray, str]:
-    """The scores (N, p), the groups that masking can change (N, d), and the precision used."""
-    masks = len(design.masks)
-    if samples.count * masks > MAX_SCORES:
-        raise ValueError(
-            f"inputs holds {samples.count:,} samples, which at {masks:,} masks each exceed the "
-            f"limit of {MAX_SCORES:,} scores. Explain them in parts."
-        )
-    scores = np.empty((samples.count, masks))
-    active = np.empty((samples.count, grouping.count), bool)
-    dtypes = dtypes_to_try(runner, design.complete) if precision == "auto" else []
-    model = FasterCopy(runner, masks, dtypes)
-    with progress_bar(progress, scores.size, "Attribution", "mask") as advance:
-        for rows in chunks(samples, masks, runner):
-            index = grouping.index_of(rows)
-            chunk = MaskedChunk(runner, samples, baseline, rows, index, design, targets)
-            scores[rows], active[rows] = model.scores(chunk.scores, advance), chunk.active_groups()
-    return scores, active, model.precision
-
-
-def _estimate(
-    method: str,
-    design: Design,
-    scores: np.ndarray,
-    active: np.ndarray,
-    space: Space,
-    resolution: float,
-) -> dict[str, Any]:
-    centred = scores - scores[:, :1]
-    centred -= centred.mean(1, keepdims=True)
-    # HSIC and Sobol indices ignore scale, so they would blow mere rounding up into a map.
-    rounding = 2 * min(resolution, float(np.finfo(np.float32).eps)) * np.abs(scores).max(1)
-    centred[(np.ptp(centred, axis=1) <= rounding) | ~active.any(1)] = 0
-    estimate: Estimate = _METHODS[method].estimate(design, centred, active, space)
-    if estimate.pixels is None:
-        for part in (estimate.values, estimate.magnitude, estimate.stderr):
-            part[~active] = 0
-    return {field.name: getattr(estimate, field.name) for field in fields(estimate)}
 
 
 def _group_names(samples: Samples, grouping: Grouping) -> tuple[str, ...] | None:

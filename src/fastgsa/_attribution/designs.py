@@ -50,6 +50,11 @@ class Design:
     shifts: np.ndarray | None = None
     plane: Plane | None = None
 
+    def take(self, rows: slice | np.ndarray) -> "Design":
+        """Some of the masks, to be scored on their own."""
+        shifts = None if self.shifts is None else self.shifts[rows]
+        return Design(self.masks[rows], shifts=shifts, plane=self.plane)
+
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
@@ -59,6 +64,12 @@ class Estimate:
     magnitude: np.ndarray
     stderr: np.ndarray
     pixels: np.ndarray | None = None
+
+
+def centred(scores: np.ndarray) -> np.ndarray:
+    """Scores (n, p) less each row's mean: exact zeros for a constant row."""
+    scores = scores - scores[:, :1]
+    return scores - scores.mean(1, keepdims=True)
 
 
 def orthogonal_masks(groups: int, n_samples: int | None = None, *, rng: Seed = None) -> np.ndarray:

@@ -157,13 +157,13 @@ def _aligned(ids: np.ndarray, rows: int, shape: tuple[int, ...]) -> np.ndarray:
         channel_axis = 1 if image == (1, 2) else 3
         if ids.ndim == 2:  # (H, W)
             readings = [np.expand_dims(ids[None], channel_axis)]
-        elif ids.ndim == 3 and len(ids) > 1:  # (N, H, W)
+        elif ids.ndim == 3 and (len(ids) > 1 or channel_axis == 3):  # (N, H, W)
             readings.append(np.expand_dims(ids, channel_axis))
     fitting = [reading for reading in readings if broadcasts(reading.shape, full)]
-    if len(fitting) > 1:
+    if len({reading.shape for reading in fitting}) > 1:
         raise ValueError(
             f"groups of shape {ids.shape} could be one map per sample or one per channel. Give it "
-            "four axes: groups[:, None] for one per sample, groups[None] for one per channel."
+            "all four axes of the inputs, with a length of 1 where it does not vary."
         )
     if not fitting:
         raise ValueError(

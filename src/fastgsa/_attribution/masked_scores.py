@@ -1,7 +1,6 @@
 """A model's scores for masked samples: what every method and fidelity metric asks for."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -79,10 +78,7 @@ class MaskedChunk:
         subset: np.ndarray | None = None,
     ) -> np.ndarray:
         """(rows, masks) float64, under all of the design's masks or a `subset` of them."""
-        design = self._design
-        if subset is not None:
-            shifts = None if design.shifts is None else design.shifts[subset]
-            design = replace(design, masks=design.masks[subset], shifts=shifts)
+        design = self._design if subset is None else self._design.take(subset)
         make = self._maker(design)
 
         def build(span: slice) -> Tensor:

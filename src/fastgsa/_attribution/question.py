@@ -93,6 +93,6 @@ def read_targets(target: Any, samples: Samples, runner: Runner) -> np.ndarray:
 def _top_classes(samples: Samples, runner: Runner) -> np.ndarray:
     top = np.zeros(samples.count, np.int64)
     if runner.outputs > 1:
-        for rows in spans(samples.count, max(runner.batch_size, _SCORES_AT_ONCE // runner.outputs)):
+        for rows in spans(samples.count, max(1, _SCORES_AT_ONCE // runner.outputs)):
             top[rows] = to_numpy(runner.evaluate_rows(np.arange(rows.start, rows.stop)).argmax(1))
     return top

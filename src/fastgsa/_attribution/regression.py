@@ -4,6 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
+MAX_FIT_ENTRIES = 2**27  # masks x groups; a fit holds a few float64 matrices of that size
+
+
+def check_fit_size(masks: int, groups: int) -> None:
+    if masks * groups > MAX_FIT_ENTRIES:
+        raise ValueError(
+            f"{masks:,} masks of {groups:,} groups exceed the limit of {MAX_FIT_ENTRIES:,} entries "
+            "for a regression. Pass fewer groups, a smaller n_samples, or method='hsic'."
+        )
+
 
 def by_active_groups(active: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The samples that share a set of active groups, with that set. Empty sets are skipped."""

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 
+from fastgsa._attribution.designs import centred
 from fastgsa._attribution.groups import Grouping
 from fastgsa._attribution.hsic_index import MaskSigns
 from fastgsa._importance import format_table
@@ -109,9 +110,8 @@ class Attribution:
         signs = MaskSigns(self.masks)
         measure = signs.pair_means if kind == "effect" else signs.hsic_interactions
         pairs = np.zeros((count, groups, groups))
-        for row, scores in enumerate(chosen - chosen[:, :1]):
-            if scores.any():
-                pairs[row] = measure(scores - scores.mean())
+        for row, scores in enumerate(centred(chosen)):
+            pairs[row] = measure(scores)
         return pairs
 
     def label(self, group: int) -> str:

@@ -18,9 +18,7 @@ from fastgsa._blackbox.runner import Runner
 # A smaller model spends its time outside its products, so low precision would only add error.
 LEAST_WEIGHTS_FOR_LOW_PRECISION = 500_000
 
-# The error that a copy may have, as a share of the scores' standard deviation.
-_FLOAT32_TOLERANCE = 1e-3
-_LOW_PRECISION_TOLERANCE = 0.05
+_FLOAT32_TOLERANCE = 1e-3  # folding only rounds differently, so more than this is a wrong fold
 _FLOAT32_CHECKS, _LOW_PRECISION_CHECKS = 2, 8
 
 
@@ -40,7 +38,8 @@ def low_precision(device: torch.device) -> torch.dtype | None:
     if device.type == "cuda":
         return torch.float16 if torch.cuda.get_device_capability(device) >= (7, 0) else None
     has = torch.cpu.get_capabilities().get
-    return torch.bfloat16 if has("amx_bf16") or has("avx512_bf16") else None
+    native = device.type == "cpu" and (has("amx_bf16") or has("avx512_bf16"))
+    return torch.bfloat16 if native else None
 
 
 class FasterCopy:
@@ -49,14 +48,16 @@ class FasterCopy:
     Args:
         runner: The original's.
         masks: How many masks each sample has.
-        dtypes: The types to try, in order. See `dtypes_to_try`.
+        tolerance: The error that low precision may have, as a share of the standard deviation of
+            a sample's scores. With 0 it is not tried, and with None no copy is.
 
     Attributes:
         precision: The lowest in which any score was made; "full" if all are the original's.
     """
 
-    def __init__(self, runner: Runner, masks: int, dtypes: list[torch.dtype]) -> None:
-        self._original, self._masks, self._dtypes = runner, masks, list(dtypes)
+    def __init__(self, runner: Runner, masks: int, tolerance: float | None) -> None:
+        self._original, self._masks, self._tolerance = runner, masks, tolerance or 0.0
+        self._dtypes = [] if tolerance is None else _dtypes_to_try(runner, low=tolerance > 0)
         self._pairs: Pairs | None = None
         self._copy: Runner | None = None
         self.precision = "full"
@@ -76,7 +77,7 @@ class FasterCopy:
         while self._dtypes:
             dtype = self._dtypes[0]
             scores = self._attempt(score, advance, dtype)
-            tolerance = _FLOAT32_TOLERANCE if dtype == torch.float32 else _LOW_PRECISION_TOLERANCE
+            tolerance = _FLOAT32_TOLERANCE if dtype == torch.float32 else self._tolerance
             if scores is not None:
                 error = np.sqrt(np.square(scores[:, subset] - expected).mean(1))
                 if (error < tolerance * scores.std(1)).all():
@@ -104,8 +105,7 @@ class FasterCopy:
         return None
 
 
-def dtypes_to_try(runner: Runner, exact: bool) -> list[torch.dtype]:
-    """`exact` rules out low precision, for an estimate with no sampling error to hide it in."""
+def _dtypes_to_try(runner: Runner, low: bool) -> list[torch.dtype]:
     module = runner.module
     if module is None or runner.dtype != torch.float32:
         return []
@@ -113,9 +113,9 @@ def dtypes_to_try(runner: Runner, exact: bool) -> list[torch.dtype]:
         return []
     dtypes = [torch.float32] if any(map(is_norm, module.modules())) else []
     weights = list(module.parameters())
-    if not exact and sum(w.numel() for w in weights) >= LEAST_WEIGHTS_FOR_LOW_PRECISION:
-        low = low_precision(runner.device) if weights[0].device.type in ("cpu", "cuda") else None
-        dtypes = [low, *dtypes] if low else dtypes
+    if low and sum(w.numel() for w in weights) >= LEAST_WEIGHTS_FOR_LOW_PRECISION:
+        half = low_precision(weights[0].device)
+        dtypes = [half, *dtypes] if half else dtypes
     return dtypes
 
 

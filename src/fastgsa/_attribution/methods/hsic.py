@@ -4,12 +4,21 @@ from typing import Any
 
 import numpy as np
 
-from fastgsa._attribution.designs import Design, Estimate, Space, all_masks_fit, orthogonal_masks
+from fastgsa._attribution.designs import (
+    Design,
+    Estimate,
+    Space,
+    all_masks_fit,
+    centred,
+    orthogonal_masks,
+)
 from fastgsa._attribution.groups import regular_grid
 from fastgsa._attribution.hsic_index import MaskSigns, signed_index
 from fastgsa._attribution.result import Attribution
 from fastgsa._inputs.arrays import as_array, check_row_count
 from fastgsa._kernels.arrays import to_numpy
+
+NOISE_TOLERANCE = 0.2
 
 
 def design(space: Space, n_samples: int | None, rng: np.random.Generator) -> Design:
@@ -55,9 +64,7 @@ def hsic_from_masks(masks: Any, scores: Any) -> Attribution:
     scores = _read_scores(scores, len(masks))
     space = Space(kept.shape[1])
     complete = all_masks_fit(space.groups, len(kept)) and _holds_each_mask_equally(kept)
-    centred = scores - scores[:, :1]
-    centred -= centred.mean(1, keepdims=True)
-    found = estimate(Design(kept, complete), centred, np.empty(0), space)
+    found = estimate(Design(kept, complete), centred(scores), np.empty(0), space)
     return Attribution(
         *(part.reshape(-1, *shape) for part in (found.values, found.magnitude, found.stderr)),
         method="hsic",

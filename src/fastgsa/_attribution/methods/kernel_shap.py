@@ -13,7 +13,14 @@ from fastgsa._attribution.designs import (
     all_masks_fit,
     budget,
 )
-from fastgsa._attribution.regression import by_active_groups, least_squares_map, paired_stderr
+from fastgsa._attribution.regression import (
+    by_active_groups,
+    check_fit_size,
+    least_squares_map,
+    paired_stderr,
+)
+
+NOISE_TOLERANCE = 0.05  # two scores fix the sum of all values
 
 _DEFAULT_MASKS_PER_GROUP = 8
 
@@ -23,6 +30,7 @@ def design(space: Space, n_samples: int | None, rng: np.random.Generator) -> Des
     d = space.groups
     default = max(DEFAULT_MASKS, _DEFAULT_MASKS_PER_GROUP * d)
     count = budget(d, n_samples, default, least=min(2 * d + 2, 2 ** min(d, 62)))
+    check_fit_size(min(count, 2 ** min(d, 62)), d)
     exact, pairs = all_masks_fit(d, count), count // 2 - 1
     sizes = np.arange(1, d // 2 + 1)
     mass = np.where(2 * sizes == d, 0.5, 1) / (sizes * (d - sizes))  # the kernel's, by size

@@ -3,13 +3,21 @@
 import numpy as np
 
 from fastgsa._attribution.designs import Design, Estimate, Space, all_masks_fit, orthogonal_masks
-from fastgsa._attribution.regression import by_active_groups, least_squares_map, paired_stderr
+from fastgsa._attribution.regression import (
+    by_active_groups,
+    check_fit_size,
+    least_squares_map,
+    paired_stderr,
+)
+
+NOISE_TOLERANCE = 0.2
 
 _KERNEL_WIDTH = 0.25
 
 
 def design(space: Space, n_samples: int | None, rng: np.random.Generator) -> Design:
     masks = orthogonal_masks(space.groups, n_samples, rng=rng)
+    check_fit_size(*masks.shape)
     distance = 1 - np.sqrt(masks.mean(1))  # the cosine distance from the mask that keeps all
     weights = np.exp(-0.5 * (distance / _KERNEL_WIDTH) ** 2)
     return Design(masks, all_masks_fit(space.groups, len(masks)), weights)

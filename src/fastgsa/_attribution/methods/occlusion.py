@@ -4,6 +4,8 @@ import numpy as np
 
 from fastgsa._attribution.designs import Design, Estimate, Space, budget
 
+NOISE_TOLERANCE = 0.05  # nothing is averaged
+
 
 def design(space: Space, n_samples: int | None, rng: np.random.Generator) -> Design:
     count = space.groups + 1

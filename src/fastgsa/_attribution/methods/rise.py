@@ -16,6 +16,8 @@ from fastgsa._kernels.arrays import to_numpy
 from fastgsa._kernels.masking import blend_bilinear
 from fastgsa._kernels.threads import spans
 
+NOISE_TOLERANCE = 0.2
+
 _DEFAULT_MASKS = 4000
 _FOLDS = 32  # parts of the masks, whose spread gives the standard error
 _ENLARGED_VALUES = 1_000_000

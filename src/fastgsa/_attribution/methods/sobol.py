@@ -5,6 +5,8 @@ from torch.quasirandom import SobolEngine
 
 from fastgsa._attribution.designs import Design, Estimate, Space, budget
 
+NOISE_TOLERANCE = 0.02  # noise inflates every squared difference
+
 _DEFAULT_POINTS = 32
 _FEWEST_POINTS = 4
 _TINY = np.finfo(float).tiny
