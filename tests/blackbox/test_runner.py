@@ -3,6 +3,7 @@
 from types import SimpleNamespace
 
 import numpy as np
+import pandas
 import pytest
 import torch
 from sklearn.ensemble import RandomForestClassifier
@@ -172,3 +173,49 @@ def test_batches_shrink_when_memory_runs_out():
 def test_unusable_models_are_refused(model, message):
     with pytest.raises(ValueError, match=message):
         value(model)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+def test_modules_that_hide_or_compute_their_weights():
+    frozen = torch.jit.freeze(torch.jit.script(network().eval()))
+    assert value(frozen, data=X.double()) == pytest.approx(value(network()), rel=1e-5)
+    normed = network()
+    nn.utils.weight_norm(normed[0])
+    assert value(normed.half()) == pytest.approx(value(network()), rel=1e-2)
+
+
+def test_a_fixed_batch_size_is_explained():
+    with pytest.raises((AssertionError, RuntimeError), match="dynamic first axis"):
+        value(torch.export.export(network(), (X[:8],)).module())
+
+
+def test_a_module_that_scales_bytes_gets_bytes():
+    class Scaling(nn.Module):
+        def forward(self, x):
+            return x if x.is_floating_point() else x / 255
+
+    model, pixels = nn.Sequential(Scaling(), network()), (40 * X + 128).byte()
+    assert value(model, data=pixels) == pytest.approx(value(network(), data=pixels / 255))
+    with pytest.raises(TypeError, match="ids or bytes"):
+        value(model, data=pixels, basis="pca")
+
+
+def test_ids_in_an_array_are_not_rotated():
+    with pytest.raises(TypeError, match="ids or bytes"):
+        value(nn.Embedding(9, 1), data=(X.abs() * 2).long().numpy(), basis="pca")
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32])
+def test_scores_finer_than_the_data_may_have_an_offset(dtype):
+    expected = value(lambda x: score(x.double()), data=X.to(dtype))
+    assert value(lambda x: score(x.double()) + 1e8, data=X.to(dtype)) == pytest.approx(expected)
+
+
+def test_nullable_and_masked_outputs():
+    assert value(lambda x: pandas.DataFrame(x.numpy()).astype("Float64")) == value(lambda x: x)
+    with pytest.raises(ValueError, match="NaN or infinity"):
+        value(lambda x: np.ma.log(x.numpy()))
+
+
+def test_two_rows_give_no_interval():
+    assert gsa.mean_dimension(score, X[:2]).stderr == np.inf

@@ -46,6 +46,7 @@ CONTAINERS = {
     "bfloat16": lambda x: torch.tensor(x).bfloat16(),
     "list of tensors": lambda x: list(torch.tensor(x)),
     "Dataset": lambda x: TensorDataset(torch.tensor(x), torch.zeros(len(x))),
+    "list of pairs": lambda x: [(row[::-1].copy()[::-1], 0) for row in x],
     "pandas": pd.DataFrame,
     "nullable pandas": lambda x: pd.DataFrame(x).astype("Int64"),
     "Arrow pandas": lambda x: pd.DataFrame(x).astype("float32[pyarrow]"),

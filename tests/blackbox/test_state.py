@@ -120,3 +120,57 @@ def test_a_forked_child_gets_the_same_answer():
         assert answers.get(timeout=300) == pytest.approx(expected, rel=1e-5)
     finally:
         child.kill()
+
+
+class Holder:
+    def __init__(self, model):
+        self.parts = {"encoder": model}
+
+    def __call__(self, x):
+        return self.predict(x)
+
+    def predict(self, x):
+        return self.parts["encoder"](x)
+
+
+def through_a_helper(model):
+    @torch.no_grad()
+    def predict(x):
+        return model(x)
+
+    return lambda x: predict(x)
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        Holder,
+        lambda m: Holder(m).predict,
+        lambda m: lambda x, holder=Holder(m): holder.predict(x),  # noqa: B008
+        lambda m: lambda x, ensemble=(m,): sum(member(x) for member in ensemble),
+        through_a_helper,
+    ],
+)
+def test_modules_far_behind_a_function_run_in_eval_mode(wrap):
+    model, labels = network(), X[:, 0] > 0
+    before, expected = state(model), gsa.xi_model(model, X, labels).values
+    assert gsa.xi_model(wrap(model), X, labels).values == pytest.approx(expected)
+    assert state(model) == before
+
+
+def test_another_default_device_reaches_the_model_alone():
+    def model(x):
+        assert torch.empty(1).is_meta
+        return x.sum(1)
+
+    wide = X.repeat(1, 7)
+    with torch.device("meta"):
+        found = value(model, wide, basis="pca"), value(model, wide, basis="features")
+    assert found == tuple(value(lambda x: x.sum(1), wide, basis=b) for b in ("pca", "features"))
+
+
+def test_lazy_layers_are_not_filled_in():
+    model = nn.LazyLinear(2)
+    with pytest.raises(ValueError, match="lazy layers"):
+        value(model)
+    assert model.has_uninitialized_params()

@@ -54,3 +54,8 @@ def test_importances_go_by_adjusted_values_and_by_name():
 def test_refusals(b, message):
     with pytest.raises((ValueError, TypeError), match=message):
         gsa.rank_agreement(np.arange(6.0).reshape(2, 3), b)
+
+
+def test_a_series_sorted_by_score_keeps_its_positions():
+    scores = pd.Series([0.1, 0.5, 0.3, 0.9])
+    assert gsa.rank_agreement(scores, scores.sort_values()).spearman == pytest.approx(1)

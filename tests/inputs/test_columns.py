@@ -1,4 +1,4 @@
-from datetime import date
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
 import numpy as np
@@ -84,3 +84,36 @@ def test_kernel_numbers_of_tensors():
     dtypes = {torch.bool: torch.uint8, torch.int16: torch.int64, torch.bfloat16: torch.float32}
     for given, expected in dtypes.items():
         assert kernel_numbers(torch.ones(2, dtype=given)).dtype == expected
+
+
+def objects(make):
+    return pd.Series([None if item is None else make(item) for item in GAPPY], dtype=object)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        objects(lambda day: pd.Period("2020-01-01") + day),
+        objects(lambda day: pd.Period("2020-01-01") + day).astype("period[D]"),
+        objects(lambda day: datetime(2020, 1, day, tzinfo=UTC)),
+        objects(lambda k: datetime(3000 * k, 1, 1, tzinfo=UTC)).astype("datetime64[s, UTC]"),
+        objects(lambda day: np.datetime64(day, "D")),
+        objects(timedelta),
+        objects(time),
+        objects(time).astype("time64[us][pyarrow]"),
+        objects(torch.tensor),
+        objects(lambda step: 2**70 + step),
+        pl.Series(LARGE, dtype=pl.Int128),
+        np.ma.masked_equal([2**60 + 2, 0, 2**60, 2**60 + 2], 0),
+    ],
+)
+def test_ordered_quantities_are_never_taken_for_names(data):
+    values, levels = read_column("y", data)
+    assert levels is None
+    assert np.isnan(values[1])
+    assert values[0] == values[3] > values[2]
+
+
+def test_arrow_lists_are_refused():
+    with pytest.raises(TypeError, match="holds lists"):
+        read_column("y", pd.Series(pd.arrays.ArrowExtensionArray(pa.array([[1], [2, 3]]))))

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
@@ -17,6 +18,8 @@ class FunctionCaller:
     """A function gets what the data was: a tensor, an array or a frame."""
 
     module = None
+    takes_bytes = False
+    default_device: torch.device | None = None  # for the model's own new tensors
 
     def __init__(self, function: Callable[..., Any], samples: Samples) -> None:
         if not callable(function):
@@ -38,6 +41,8 @@ class FunctionCaller:
 class ModuleCaller:
     """A module gets a tensor on its own device, and in its own precision unless it takes ids."""
 
+    default_device: torch.device | None = None
+
     def __init__(self, module: nn.Module, samples: Samples, at_least_float32: bool) -> None:
         if samples.coded and samples.names:
             raise TypeError(
@@ -49,15 +54,18 @@ class ModuleCaller:
         self.device = (tensors or [samples.first])[0].device
         self.dtype = floats[0] if floats else FunctionCaller(module, samples).dtype
         if at_least_float32 and any(dtype.itemsize < 4 for dtype in [*floats, self.dtype]):
-            module, self.dtype = copy.deepcopy(module).float(), torch.float32
+            module, self.dtype = _float32_copy(module), torch.float32
+        self._has_weights = bool(floats)
         self.module = module
-        self.takes_integers = False
+        self.takes_integers = self.takes_bytes = False
         self.channels_last = False
         self.reshapes_views = False
 
     def __call__(self, batch: Tensor, **side_inputs: Any) -> Any:
         batch = move(batch, self.device)
-        if not self.takes_integers:
+        if self.takes_bytes:
+            batch = (batch.round().clamp_(0, 255) if batch.is_floating_point() else batch).byte()
+        elif not self.takes_integers:
             batch = batch.to(self.dtype)
         elif batch.dtype != torch.int32:
             batch = batch.long()
@@ -73,16 +81,30 @@ class ModuleCaller:
         whole = not samples.first.is_floating_point()
         embeds = any(isinstance(m, nn.Embedding | nn.EmbeddingBag) for m in self.module.modules())
         self.takes_integers = samples.holds_ids or (whole and embeds and len(samples.shape) < 3)
-        try:
-            return score()
-        except (RuntimeError, IndexError) as error:
-            if not whole:
-                raise
-            self.takes_integers = not self.takes_integers  # counts, not ids; or the reverse
+        forms = [(self.takes_integers, self.dtype)]
+        if whole:  # counts, not ids; or the reverse
+            forms.append((not self.takes_integers, self.dtype))
+        if not self._has_weights and self.dtype != torch.float32:  # frozen or quantised ones hide
+            forms.append((False, torch.float32))
+        errors = []
+        for self.takes_integers, self.dtype in forms:
             try:
-                return score()
-            except (RuntimeError, IndexError):
-                raise error from None
+                scores = score()
+            except (RuntimeError, IndexError) as error:
+                errors.append(error)
+                continue
+            is_bytes = samples.first.dtype == torch.uint8 and not self.takes_integers
+            return self._try_bytes(score, scores) if is_bytes else scores
+        raise errors[0]
+
+    def _try_bytes(self, score: Callable[[], Tensor], from_floats: Tensor) -> Tensor:
+        """Keep bytes for a module that tells them from floats, as torchvision's transforms do."""
+        self.takes_bytes = True
+        with suppress(Exception):  # most layers refuse bytes
+            if not torch.allclose((scores := score()).double(), from_floats.double(), 1e-3):
+                return scores
+        self.takes_bytes = False
+        return from_floats
 
     def try_channels_last(self, score: Callable[[], Tensor], expected: Tensor) -> bool:
         """CPU convolutions and pooling run faster on this layout. Keep it if it changes nothing."""
@@ -101,6 +123,13 @@ class ModuleCaller:
                 continue
         self.channels_last = self.reshapes_views = False
         return False
+
+
+def _float32_copy(module: nn.Module) -> nn.Module:
+    # deepcopy refuses tensors with a graph, such as weight_norm leaves on its modules.
+    kept = (value for part in module.modules() for value in vars(part).values())
+    memo = {id(t): t.detach() for t in kept if isinstance(t, Tensor) and not t.is_leaf}
+    return copy.deepcopy(module, memo).float()
 
 
 class _ViewAsReshape(TorchFunctionMode):

@@ -31,5 +31,6 @@ def refuse_randomness(runner: Runner, rows: int, labels: np.ndarray | None = Non
         )
     raise ValueError(
         "model's answer for a row depends on the other rows in its batch, which would count as "
-        "interaction. Use fixed statistics in place of the batch's (track_running_stats=True)."
+        "interaction. Use fixed statistics in place of the batch's (track_running_stats=True), "
+        "and batch_first=True in recurrent and attention layers."
     )

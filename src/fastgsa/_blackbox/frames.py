@@ -7,9 +7,8 @@ import numpy as np
 from torch import Tensor
 
 from fastgsa._inputs.columns import frame_columns, is_instance, read_column
+from fastgsa._inputs.objects import EXACT_IN_FLOAT64
 from fastgsa._kernels.arrays import to_numpy
-
-_LARGEST_EXACT_INTEGER = 2**53
 
 
 class FrameCodec:
@@ -30,7 +29,7 @@ class FrameCodec:
         for position, (label, series) in enumerate(columns):
             values, levels = read_column(f"{name}[{label!r}]", series)
             kind = self._kind(series) if levels is None else "O"
-            if kind in "biu" and not (np.abs(values) > _LARGEST_EXACT_INTEGER).any():
+            if kind in "biu" and not (np.abs(values) > EXACT_IN_FLOAT64).any():
                 self._whole.add(position)
             elif kind != "f":
                 _, first, values = np.unique(values, return_index=True, return_inverse=True)

@@ -1,6 +1,7 @@
 """From whatever a model returns to a matrix of scores."""
 
 from collections.abc import Callable, Mapping
+from numbers import Real
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -24,6 +25,10 @@ def as_scores(result: Any, rows: int) -> Tensor:
     result = _unwrap(result)
     if not isinstance(result, Tensor):
         array = np.asarray(result)
+        if isinstance(result, np.ma.MaskedArray):
+            array = result.astype(np.float64).filled(np.nan)
+        elif array.dtype == object and all(isinstance(item, Real) for item in array.flat):
+            array = array.astype(np.float64)
         if array.dtype.kind not in "biuf":
             raise TypeError(
                 f"model returns {type(result).__name__} of dtype {array.dtype}, not numbers. Pass "
@@ -38,6 +43,15 @@ def as_scores(result: Any, rows: int) -> Tensor:
             "must return real numbers for each row, along the first axis; output= can pick them."
         )
     return result
+
+
+def resolution(scores: Tensor, input_dtype: torch.dtype) -> float:
+    """The scores' relative rounding error: that of the input's type, unless they are finer."""
+    own = torch.finfo(scores.dtype if scores.is_floating_point() else torch.float64).eps
+    coarse = torch.finfo(input_dtype).eps
+    if coarse > own and torch.equal(scores.to(input_dtype).double(), scores.double()):
+        return coarse
+    return own
 
 
 def _unwrap(result: Any) -> Any:

@@ -1,7 +1,7 @@
 """The one loop that passes batches through a user's model."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -13,7 +13,7 @@ from fastgsa._blackbox import state
 from fastgsa._blackbox.batching import default_batch_size
 from fastgsa._blackbox.callers import FunctionCaller, ModuleCaller
 from fastgsa._blackbox.hooks import can_watch, watching
-from fastgsa._blackbox.outputs import Output, as_scores, check_output
+from fastgsa._blackbox.outputs import Output, as_scores, check_output, resolution
 from fastgsa._blackbox.probabilities import (
     SMALLEST_PROBABILITY,
     Link,
@@ -60,8 +60,9 @@ def running(
         batch_size = check_count("batch_size", batch_size)
     ends = np.array([0, samples.count - 1])
     check_same_data(samples.name, lambda: (samples.count, to_numpy(samples.rows(ends))))
+    users_device = torch.get_default_device()
     with ExitStack() as stack:
-        stack.enter_context(state.safe_threads())
+        stack.enter_context(state.plain_torch())
         stack.enter_context(torch.no_grad())
         stack.enter_context(state.evaluation_mode(model))
         caller: ModuleCaller | FunctionCaller
@@ -69,6 +70,7 @@ def running(
             caller = ModuleCaller(model, samples, at_least_float32=exact)
         else:
             caller = FunctionCaller(model, samples)
+        caller.default_device = None if users_device.type == "cpu" else users_device
         if exact:
             stack.enter_context(state.full_precision(caller.device))
         yield Runner(caller, samples, output, classes, exact, batch_size, side_inputs or {})
@@ -82,6 +84,7 @@ class Runner:
         dtype: The floating type in which to build batches that are not plain copies of the data.
         module: The module that runs (the user's, or its float32 copy), or None for a function.
         takes_integers: Whether the model takes ids, so that batches must stay whole numbers.
+        takes_fractions: Whether it takes neither ids nor bytes.
         output_shape: The shape of one row's scores, before they are flattened.
         outputs: The number of scores per row.
         resolution: The relative rounding error of those scores.
@@ -101,21 +104,28 @@ class Runner:
         self._caller, self._samples, self._side_inputs = caller, samples, side_inputs
         self._pick = output if callable(output) else lambda result: result
         self.device = caller.device if caller.device.type == "cuda" else torch.device("cpu")
-        self.dtype, self.module = caller.dtype, caller.module
+        self.module = caller.module
         self.evaluations = 0
         self._channels_last: bool | None = None
 
         # Two rows show that the first axis is the batch. Large samples are too dear for that.
         rows = 1 if batch_size == 1 or samples.features > _LARGE_SAMPLE else 2
         self._probe_rows = np.arange(rows) % samples.count
-        scores, widest = self._probe()
+        try:
+            scores, widest = self._probe()
+        except (AssertionError, IndexError, RuntimeError) as error:
+            error.add_note(
+                f"model was given a batch of shape {(rows, *samples.shape)} from {samples.name}. It "
+                "must take any number of rows: export it with a dynamic first axis, if you do."
+            )
+            raise
         self._probe_scores, self.output_shape = scores.clone(), tuple(scores.shape[1:])
-        self.takes_integers = caller.takes_integers
+        self.dtype, self.takes_integers = caller.dtype, caller.takes_integers
+        self.takes_fractions = not (caller.takes_integers or caller.takes_bytes)
         self.batch_size = batch_size or default_batch_size(caller.device, samples.features, widest)
         self._width = scores[0].numel()
         self.outputs = 2 if classes and self._width == 1 else self._width
-        dtypes = [scores.dtype if scores.is_floating_point() else torch.float64, self.dtype]
-        self.resolution = max(torch.finfo(dtype).eps for dtype in dtypes)
+        self.resolution = resolution(scores, self.dtype)
         self._link: Link | None = None
         if classes or isinstance(output, str):
             logits = returns_logits(scores, self._score, samples, self.batch_size)
@@ -225,9 +235,10 @@ class Runner:
     def _score(self, batch: Tensor, sources: np.ndarray | None) -> Tensor:
         rows = len(batch)
         side_inputs = {k: self._side_rows(v, sources) for k, v in self._side_inputs.items()}
-        result = self._caller(batch, **side_inputs)
+        with self._caller.default_device or nullcontext():
+            result = self._pick(self._caller(batch, **side_inputs))
         self.evaluations += rows
-        return as_scores(self._pick(result), rows)
+        return as_scores(result, rows)
 
     def _side_rows(self, value: Any, sources: np.ndarray | None) -> Any:
         if not isinstance(value, Tensor | np.ndarray) or not value.ndim:

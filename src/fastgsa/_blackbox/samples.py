@@ -69,7 +69,7 @@ def read_samples(name: str, data: Any, least: int = 2) -> Samples:
         return Samples(name, len(data), read, codec.decode, False, codec.names, codec.coded)
     if isinstance(data, torch.utils.data.DataLoader | torch.utils.data.IterableDataset):
         raise TypeError(f"{name} must allow access by row; pass a map-style Dataset or a tensor.")
-    if _is_dataset(data):
+    if is_dataset(data):
         check_row_count(name, len(data), least)
         return Samples(name, len(data), _dataset_reader(name, data), _unchanged, True)
     array = as_array(name, data)
@@ -84,8 +84,11 @@ def read_samples(name: str, data: Any, least: int = 2) -> Samples:
     return Samples(name, len(array), _array_reader(array), to_numpy, False)
 
 
-def _is_dataset(data: Any) -> bool:
-    if isinstance(data, list | tuple | str | Mapping) or hasattr(data, "__array__"):
+def is_dataset(data: Any) -> bool:
+    if isinstance(data, list | tuple):  # of (input, label) pairs
+        pair = data[0] if data and isinstance(data[0], list | tuple) else ()
+        return len(pair) == 2 and np.ndim(pair[0]) > np.ndim(pair[1])
+    if isinstance(data, str | range | Mapping) or hasattr(data, "__array__"):
         return False
     if is_instance(data, "scipy.sparse", "spmatrix", "sparray"):
         return False
@@ -93,7 +96,7 @@ def _is_dataset(data: Any) -> bool:
 
 
 def _as_numbers(name: str, array: np.ndarray) -> np.ndarray:
-    if array.dtype == object and not any(isinstance(item, str) for item in array.flat):
+    if array.dtype == object and not any(isinstance(item, str | tuple) for item in array.flat):
         return array.astype(np.float64)
     raise TypeError(f"{name} is an array of {array.dtype}, not of numbers; pass a data frame.")
 
@@ -112,7 +115,7 @@ def _array_reader(array: np.ndarray) -> Callable[[np.ndarray], Tensor]:
 
 
 def _tensor_reader(tensor: Tensor) -> Callable[[np.ndarray], Tensor]:
-    return lambda index: tensor.index_select(0, move(torch.tensor(index), tensor.device))
+    return lambda index: tensor.index_select(0, move(torch.from_numpy(index.copy()), tensor.device))
 
 
 def _dataset_reader(name: str, dataset: Any) -> Callable[[np.ndarray], Tensor]:
@@ -125,7 +128,9 @@ def _dataset_reader(name: str, dataset: Any) -> Callable[[np.ndarray], Tensor]:
                 f"{name} yields items of type {type(item).__name__}; give it a transform that "
                 "returns a tensor, or (tensor, label)."
             )
-        return item.detach() if isinstance(item, Tensor) else torch.tensor(item)
+        if isinstance(item, np.ndarray):  # perhaps flipped, which torch cannot view
+            return _array_reader(item[None])(np.zeros(1, np.int64))[0]
+        return item.detach() if isinstance(item, Tensor) else torch.tensor(item, device="cpu")
 
     def read(index: np.ndarray) -> Tensor:
         rows = [read_one(row) for row in index.tolist()]

@@ -1,38 +1,21 @@
 """Borrowing a user's modules and torch's settings, and handing them back as they were."""
 
-import inspect
 import os
 import threading
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any
 
 import torch
 from torch import nn
+from torch.nn.modules.lazy import LazyModuleMixin
+
+from fastgsa._blackbox.reach import modules_behind
 
 _lock = threading.Lock()
 _borrowed: dict[Hashable, tuple[int, Callable[[], None]]] = {}  # borrowers, and how to undo
 _forked = False
-
-
-def modules_behind(model: Any) -> list[nn.Module]:
-    """The model if it is a module, or else the modules that a function plainly refers to."""
-    if isinstance(model, nn.Module):
-        return [model]
-    if isinstance(model, partial):
-        near = [*modules_behind(model.func), *model.args, *model.keywords.values()]
-    elif inspect.isfunction(model):
-        near = [model.__globals__.get(name) for name in model.__code__.co_names]
-        near += model.__defaults__ or ()
-        for cell in model.__closure__ or ():
-            with suppress(ValueError):  # not assigned yet
-                near.append(cell.cell_contents)
-        near += modules_behind(model.__wrapped__) if hasattr(model, "__wrapped__") else []
-    else:
-        owner = getattr(model, "__self__", model)
-        near = [owner, *getattr(owner, "__dict__", {}).values()]
-    return [item for item in near if isinstance(item, nn.Module)]
 
 
 @contextmanager
@@ -41,6 +24,13 @@ def evaluation_mode(model: Any) -> Iterator[None]:
     with ExitStack() as stack:
         for root in modules_behind(model):
             for module in root.modules():
+                if isinstance(module, LazyModuleMixin) and module.has_uninitialized_params():
+                    raise ValueError(
+                        "model has lazy layers without weights, which a call would fill in at "
+                        "random. Train it, or load its weights, first."
+                    )
+                if not hasattr(module, "training"):  # frozen TorchScript has no state left
+                    continue
                 if module.training or module._buffers or id(module) in _borrowed:
                     stack.enter_context(_shared(id(module), partial(_enter_eval, module)))
         yield
@@ -57,9 +47,16 @@ def full_precision(device: torch.device) -> Iterator[None]:
         yield
 
 
-def safe_threads() -> AbstractContextManager[None]:
-    """One torch thread in a forked child, where OpenMP would wait for the parent's for ever."""
-    return _shared("threads", _enter_one_thread if _forked else lambda: lambda: None)
+@contextmanager
+def plain_torch() -> Iterator[None]:
+    """New tensors on the CPU, whatever the default; and one thread in a forked child, where OpenMP
+    would wait for the parent's for ever."""
+    with ExitStack() as stack:
+        if _forked:
+            stack.enter_context(_shared("threads", _enter_one_thread))
+        if torch.get_default_device().type != "cpu":
+            stack.enter_context(torch.device("cpu"))
+        yield
 
 
 @contextmanager

@@ -59,6 +59,9 @@ def read_scores(name: str, data: Any) -> tuple[np.ndarray, tuple[str, ...] | Non
         features, data = data.names, data.adjusted.astype(np.float64)
     elif is_instance(data, "pandas", "Series") and data.index.dtype.kind == "O":
         features = tuple(map(str, data.index))
+    elif is_instance(data, "pandas", "Series") and data.index.dtype.kind in "iu":
+        ordered = data.sort_index()  # an index of positions survives sorting by score
+        data = ordered if np.array_equal(ordered.index, np.arange(len(data))) else data
     values = to_numpy(as_array(name, data))
     if values.dtype.kind not in "biuf":
         raise TypeError(f"{name} must be an Importance or a number for each feature.")

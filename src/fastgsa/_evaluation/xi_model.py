@@ -7,7 +7,7 @@ import numpy as np
 
 from fastgsa._blackbox.labels import class_positions
 from fastgsa._blackbox.runner import Model, running
-from fastgsa._blackbox.samples import read_samples
+from fastgsa._blackbox.samples import is_dataset, read_samples
 from fastgsa._dependence.permutations import plan_shuffles
 from fastgsa._dependence.xi.numbers import NUMBER_MEASURES, number_measure
 from fastgsa._dependence.xi.scoring import choose_partitions, score_features
@@ -127,7 +127,7 @@ def _run(
 ) -> tuple[Table, np.ndarray, np.ndarray, np.ndarray]:
     """X's features, and each row's loss, class and whether the model gets it right."""
     samples = read_samples("X", X)
-    if not hasattr(X, "__array__") and not isinstance(X, list | tuple):
+    if is_dataset(X):
         if samples.count * samples.features > MAX_DATASET_VALUES:
             raise ValueError(
                 f"X is a Dataset of more than {MAX_DATASET_VALUES:,} values, which would all be "

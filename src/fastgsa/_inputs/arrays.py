@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fastgsa._inputs.objects import EXACT_IN_FLOAT64
 from fastgsa._kernels.arrays import Array, is_tensor, on_gpu, to_numpy
 
 
@@ -24,7 +25,9 @@ def as_array(name: str, data: Any) -> Array:
             raise TypeError(f"{name} is a sparse tensor; pass {name}.to_dense().")
         return data.detach() if on_gpu(data) else to_numpy(data)
     if isinstance(data, np.ndarray) and hasattr(data, "mask") and np.ma.is_masked(data):
-        return np.where(data.mask, np.nan if data.dtype.kind in "biuf" else None, data.data)  # type: ignore[arg-type]
+        kind = data.dtype.kind
+        fits = kind in "bf" or (kind in "iu" and abs(data).max() <= EXACT_IN_FLOAT64)
+        return np.where(data.mask, np.nan if fits else None, data.data)  # type: ignore[arg-type]
     if isinstance(data, list | tuple) and data and is_tensor(data[0]):
         data = [to_numpy(row) for row in data]
     try:

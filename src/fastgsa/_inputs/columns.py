@@ -1,17 +1,13 @@
 """One column of data, from any container, as numbers or as codes of its levels."""
 
 import sys
-from datetime import date
-from decimal import Decimal
-from numbers import Number
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastgsa._inputs.arrays import as_array
+from fastgsa._inputs.objects import EXACT_IN_FLOAT64, as_quantities, is_missing
 from fastgsa._kernels.arrays import Array, is_tensor, to_numpy
-
-_EXACT_IN_FLOAT64 = 2**53
 
 
 class Column(NamedTuple):
@@ -86,7 +82,7 @@ def kernel_numbers(values: Array) -> Array:
 def as_floats(values: np.ndarray, missing: np.ndarray) -> np.ndarray:
     """Floats with NaN where `missing`. Integers too large for a float are first shifted to 0."""
     present = values[~missing]
-    if values.dtype.kind in "iu" and (np.abs(present) > _EXACT_IN_FLOAT64).any():
+    if values.dtype.kind in "iu" and (np.abs(present) > EXACT_IN_FLOAT64).any():
         values = (values - present.min()).astype(np.uint64)
     return np.where(missing, np.nan, values)
 
@@ -106,8 +102,10 @@ def _read_polars(name: str, series: Any) -> Column:
         raise _nested_error(name)
     if series.dtype.is_temporal():
         series = series.to_physical()
-    if series.dtype.is_decimal() or "128" in str(series.dtype):
+    if series.dtype.is_decimal():
         series = series.cast(polars.Float64)
+    if "128" in str(series.dtype):  # NumPy has no such integers
+        return _read_array(name, np.array(series.to_list(), object))
     if series.has_nulls() and (series.dtype.is_integer() or series.dtype == polars.Boolean):
         return _with_gaps(series.fill_null(strategy="zero").to_numpy(), series.is_null().to_numpy())
     return _read_array(name, series.to_numpy())
@@ -115,7 +113,7 @@ def _read_polars(name: str, series: Any) -> Column:
 
 def _read_pandas(name: str, series: Any) -> Column:
     pandas = sys.modules["pandas"]
-    if isinstance(series.dtype, np.dtype) or series.dtype.type is Decimal:
+    if isinstance(series.dtype, np.dtype):
         return _read_array(name, series.to_numpy())
     if series.dtype.kind in "biuf":  # nullable, Arrow and sparse numbers
         dtype = getattr(series.dtype, "numpy_dtype", None) or series.dtype.subtype
@@ -123,7 +121,13 @@ def _read_pandas(name: str, series: Any) -> Column:
         filling = {"na_value": 0} if missing.any() else {}  # which would cost a copy
         return _with_gaps(series.to_numpy(dtype, **filling), missing)
     if series.dtype.kind in "mM":
-        return _read_array(name, series.to_numpy(f"{series.dtype.kind}8[ns]"))
+        unit = getattr(series.dtype, "numpy_dtype", None) or series.dtype.base
+        return _read_array(name, series.to_numpy(unit))
+    levelled = str, bytes, pandas.CategoricalDtype.type
+    if series.dtype.type is pandas.Period:
+        return _with_gaps(series.array.asi8, series.array.isna())
+    if isinstance(series.dtype, pandas.ArrowDtype) and series.dtype.type not in levelled:
+        return _read_array(name, series.to_numpy(object))
     codes, levels = pandas.factorize(series, sort=True)
     return Column(codes, np.asarray(levels))
 
@@ -137,21 +141,14 @@ def _read_array(name: str, values: np.ndarray) -> Column:
         raise TypeError(f"{name} is complex; pass its real and imaginary parts as features.")
     items = values.tolist()
     try:
-        present = [item for item in dict.fromkeys(items) if not _is_missing(item)]
-    except TypeError:
+        present = [item for item in dict.fromkeys(items) if not is_missing(item)]
+    except (TypeError, RuntimeError):
         raise _nested_error(name) from None
-    if all(isinstance(item, Number | np.bool_) for item in present):
-        numbers = np.array([np.nan if _is_missing(item) else item for item in items])
-        return Column(numbers if numbers.dtype.kind in "biuf" else numbers.astype(np.float64))
-    if all(isinstance(item, date) and not getattr(item, "tzinfo", None) for item in present):
-        return _read_array(name, np.array([None if _is_missing(i) else i for i in items], "M8[us]"))
+    if (numbers := as_quantities(items)) is not None:
+        return Column(numbers)
     levels = np.fromiter(sorted(present, key=str), object, len(present))
     code_of = {level: code for code, level in enumerate(levels)}
     return Column(np.array([code_of.get(item, -1) for item in items]), levels)
-
-
-def _is_missing(item: Any) -> bool:
-    return item is None or item is getattr(sys.modules.get("pandas"), "NA", None) or item != item
 
 
 def _nested_error(name: str) -> TypeError:

@@ -59,7 +59,7 @@ def _load_each(frame: Any, positions: list[int], span: slice) -> np.ndarray:
 
 def _load_polars(frame: Any, positions: list[int], span: slice) -> np.ndarray:
     columns = [frame.to_series(position) for position in positions[span]]
-    if columns[0].dtype.is_decimal():
+    if columns[0].dtype.is_decimal() or "128" in str(columns[0].dtype):
         return _stack(columns)
     joined = sys.modules["polars"].concat(columns)  # far faster than making a frame of them
     if joined.has_nulls() and not joined.dtype.is_float():

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fastgsa._blackbox.runner import Runner
 from fastgsa._blackbox.samples import Samples
 from fastgsa._importance import Importance
 from fastgsa._inputs.arrays import as_array
@@ -31,7 +32,9 @@ class Coordinates:
         return Importance(values, np.zeros(self.shape), measure, self.names, stderr)
 
 
-def choose_coordinates(samples: Samples, basis: Any, groups: Any, independent: bool) -> Coordinates:
+def choose_coordinates(
+    runner: Runner, samples: Samples, basis: Any, groups: Any, independent: bool
+) -> Coordinates:
     if isinstance(basis, PCABasis):
         basis.check_fits(samples)
     elif basis is not None:
@@ -39,6 +42,11 @@ def choose_coordinates(samples: Samples, basis: Any, groups: Any, independent: b
     if basis not in (None, "features"):
         if groups is not None:
             raise ValueError("groups are sets of features, so they cannot go with a PCA basis.")
+        if not (runner.takes_fractions or samples.holds_ids):
+            raise TypeError(
+                "model takes ids or bytes, so it cannot be given the fractions that a PCA makes. "
+                "Use basis='features', or pass a model and X of floats."
+            )
         basis = fit_basis(samples) if basis == "pca" else basis
         return Coordinates(basis.variances.shape, basis.names, basis)
 

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from fastgsa._blackbox.samples import read_samples
-from fastgsa._blackbox.state import full_precision, safe_threads
+from fastgsa._blackbox.state import full_precision, plain_torch
 from fastgsa._kernels.swapped_rows import NO_SWAP
 from fastgsa._variance.pca import PCABasis
 from fastgsa._variance.swaps import ComponentSwaps, FeatureSwaps, Swaps
@@ -52,7 +52,7 @@ def finite_difference_batch(x0: Any, x1: Any, basis: PCABasis | None = None) -> 
             f"x0 has {samples.features:,} features, so the batch would hold over "
             f"{MAX_BATCH_VALUES:,} values. mean_dimension builds such rows a few at a time."
         )
-    with safe_threads(), full_precision(device):
+    with plain_torch(), full_precision(device):
         both = swaps.cast(samples.rows(slice(2)).reshape(2, -1))
         sides, groups = torch.arange(2, device=device), torch.arange(swaps.count, device=device)
         pair = torch.cat([sides, sides.repeat_interleave(swaps.count)])

@@ -108,7 +108,7 @@ def mean_dimension(
             _check_classes_repeat(labels, paired)
         watched = {} if layers is None else choose_layers(runner.module, layers)
         refuse_randomness(runner, samples.count, labels)
-        coordinates = choose_coordinates(samples, basis, groups, independent)
+        coordinates = choose_coordinates(runner, samples, basis, groups, independent)
         experiment = Experiment(runner, samples, coordinates, paired, labels)
         if independent:
             experiment.make_independent(generator)

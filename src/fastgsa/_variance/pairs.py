@@ -41,6 +41,8 @@ class Pairs:
         pair terms before squaring, which matters for heavy tails.
         """
         count, size, uses = len(self), len(self.rows), self.uses()
+        if size < 3:  # every pair is the same two rows
+            return np.inf
         row_terms = (row_terms - uses @ row_terms / count) * uses
         row_terms /= np.maximum(uses + np.bincount(self.donor, minlength=size), 1)
         terms = pair_terms - pair_terms.mean() + row_terms[self.base] + row_terms[self.donor]

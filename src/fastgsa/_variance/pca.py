@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from fastgsa._blackbox.samples import Samples, read_samples
-from fastgsa._blackbox.state import full_precision, safe_threads
+from fastgsa._blackbox.state import full_precision, plain_torch
 from fastgsa._kernels.arrays import to_numpy
 from fastgsa._kernels.threads import spans
 from fastgsa._kernels.welford import Welford
@@ -51,7 +51,7 @@ class PCABasis:
         samples = read_samples("X", X, least=1)
         self.check_fits(samples)
         device, dtype = samples.first.device, self._dtype
-        with safe_threads(), full_precision(device):
+        with plain_torch(), full_precision(device):
             components = torch.tensor(self.components, dtype=dtype, device=device)
             z = components.new_empty((samples.count, len(components)))
             for span, block in _standardised(samples, self.mean, self.scale):
@@ -124,7 +124,7 @@ def fit_pca(X: Any) -> PCABasis:
         >>> np.allclose(basis.inverse_layer()(torch.tensor(basis.transform(X))), X)
         True
     """
-    with safe_threads():
+    with plain_torch():
         return fit_basis(read_samples("X", X))
 
 

@@ -57,7 +57,7 @@ def sobol_indices(
     paired = make_pairs(samples.count if pairs is None else pairs, samples.count, generator)
     with running(model, samples, output=output, batch_size=batch_size, exact=True) as runner:
         refuse_randomness(runner, samples.count)
-        coordinates = choose_coordinates(samples, basis, groups, independent)
+        coordinates = choose_coordinates(runner, samples, basis, groups, independent)
         experiment = Experiment(runner, samples, coordinates, paired)
         if len(paired) * experiment.swaps.count > MAX_SOBOL_TERMS:
             raise ValueError(
