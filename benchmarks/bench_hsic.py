@@ -1,7 +1,10 @@
 """HSIC beside OpenTURNS, dcor, dense torch, scikit-learn and hyppo. Our p-values are included."""
 
+import os
 import subprocess
 import sys
+from functools import partial
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -98,16 +101,13 @@ def permutations():
     twenty, _ = timed(lambda: Hsic().test(X, y, reps=21, auto=False))  # twenty more
     theirs = setup + 999 * (twenty - setup) / 20
     yield speedup("1,000 permutations, n = 2,000", ours, "hyppo, scaled from 20,", theirs, 1000)
-    X, y = problem(2000, 5)
-    ours = best_time(lambda: gsa.hsic(X, y, permutations=1000, rng=0), repeats=1)
-    yield Row("the same, with 5 columns in X", "one call", ours, " s")
 
 
 def scaling():
     per_row = {}
     for rows in (10**5, 10**6, 10**7):
         X, y = problem(rows, 1)
-        seconds = best_time(lambda X=X, y=y: gsa.hsic_regression(X, y))
+        seconds = best_time(partial(gsa.hsic_regression, X, y))
         per_row[rows] = seconds / rows
         yield Row(f"{rows:,} x 1", duration(seconds), 1e9 * per_row[rows], " ns a row")
     growth = per_row[10**7] / per_row[10**5]
@@ -128,10 +128,20 @@ def shapes():
         "hsic, 2,000 x 784 against 2,000 x 10": (gsa.hsic, wide, wide[:, :10]),
     }
     for work, (function, X, y) in calls.items():
-        yield Row(work, "one call", 1e3 * best_time(lambda f=function, X=X, y=y: f(X, y)), " ms")
+        yield Row(work, "one call", 1e3 * best_time(partial(function, X, y)), " ms")
+    for rows in (500, 2000):
+        call = partial(gsa.hsic, *problem(rows, 5), permutations=1000, rng=0)
+        yield Row(
+            f"hsic, {rows:,} x 5, 1,000 permutations", "one call", 1e3 * best_time(call, 2), " ms"
+        )
     script = "import fastgsa, numpy; x = numpy.arange(99.0); fastgsa.hsic_regression(x, x % 7)"
-    first = best_time(lambda: subprocess.run([sys.executable, "-c", script], check=True), repeats=2)
-    yield Row("first call", "a new process, with a warm cache", first, " s", at_most=1.5)
+    run = partial(subprocess.run, [sys.executable, "-c", script], check=True)
+    with TemporaryDirectory() as cache:
+        cold, warm = (
+            timed(partial(run, env=os.environ | {"NUMBA_CACHE_DIR": cache}))[0] for _ in range(2)
+        )
+    yield Row("first call in a process", "nothing compiled yet", cold, " s", at_most=10)
+    yield Row("first call in a process", "kernels cached on disk", warm, " s", at_most=1.5)
 
 
 CASES = [openturns, million, vectors, fashion, permutations, scaling, shapes]

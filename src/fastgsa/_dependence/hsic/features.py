@@ -40,11 +40,13 @@ def score_features(
     total, unit = table.size * max(options.permutations, 1), "shuffle" if shuffles else "feature"
     with progress_bar(progress, total, "HSIC", unit) as advance:
         scorer = _Scorer(table, y, options, advance)
-        if shuffles:  # these are the parallel tasks, which keeps each one short
-            results = [scorer.permuted(block, shuffles) for block in blocks]
-        else:
-            results = parallel_map(partial(scorer.analytic, step=step), blocks)
-    return table.score(blocks, lambda _: results)
+
+        def score_blocks(chosen: list[Block]) -> list[np.ndarray]:
+            if shuffles:  # these are the parallel tasks, which keeps each one short
+                return [scorer.permuted(block, shuffles) for block in chosen]
+            return parallel_map(partial(scorer.analytic, step=step), chosen)
+
+        return table.score(blocks, score_blocks)
 
 
 class _Scorer:

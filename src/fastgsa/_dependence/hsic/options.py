@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 from fastgsa._dependence.hsic.bandwidths import Rule, check_bandwidth
 from fastgsa._dependence.permutations import Shuffles, plan_shuffles
-from fastgsa._inputs.options import Seed, check_count, check_flag, make_rng
+from fastgsa._distributed import shared_rng
+from fastgsa._inputs.options import Seed, check_count, check_flag
 
 
 class Options(NamedTuple):
@@ -25,7 +26,7 @@ class Options(NamedTuple):
 def check_options(bandwidth: Any, unbiased: Any, permutations: Any, rng: Seed) -> Options:
     permutations = check_count("permutations", permutations, least=0)
     # A call that asks for nothing random gives one answer, even if its null has to be sampled.
-    seed = 0 if rng is None and not permutations else int(make_rng(rng).integers(2**63))
+    seed = 0 if rng is None and not permutations else int(shared_rng(rng).integers(2**63))
     return Options(
         *check_bandwidth(bandwidth), check_flag("unbiased", unbiased), permutations, seed
     )

@@ -6,11 +6,13 @@ from fastgsa._dependence.hsic.bandwidths import Bandwidth
 from fastgsa._dependence.hsic.features import score_features
 from fastgsa._dependence.hsic.options import Options, check_options
 from fastgsa._dependence.hsic.scalars import LEVEL_BANDWIDTH
+from fastgsa._distributed import distributable
 from fastgsa._importance import Importance
 from fastgsa._inputs.options import Seed
 from fastgsa._inputs.target import read_data
 
 
+@distributable
 def hsic_regression(
     X: Any,
     y: Any,
@@ -21,6 +23,7 @@ def hsic_regression(
     nan_policy: str = "raise",
     rng: Seed = None,
     progress: bool | None = None,
+    distributed: bool = False,
 ) -> Importance:
     """How much a numeric target depends on each feature, by the Hilbert-Schmidt criterion.
 
@@ -40,6 +43,7 @@ def hsic_regression(
         nan_policy: "raise", or "omit" to drop every row that misses a value in X or y.
         rng: A seed or a Generator, for the shuffles.
         progress: Whether to show a bar. By default, on a terminal after a second.
+        distributed: Split the features over the ranks of `torch.distributed`.
 
     Returns:
         An `Importance` with `raw` and `pvalues`. Its `floor` is the mean under permutation.
@@ -55,6 +59,7 @@ def hsic_regression(
     return _importance(X, y, False, options, nan_policy, progress)
 
 
+@distributable
 def hsic_classif(
     X: Any,
     y: Any,
@@ -65,6 +70,7 @@ def hsic_classif(
     nan_policy: str = "raise",
     rng: Seed = None,
     progress: bool | None = None,
+    distributed: bool = False,
 ) -> Importance:
     """How much class labels depend on each feature, by the Hilbert-Schmidt criterion.
 

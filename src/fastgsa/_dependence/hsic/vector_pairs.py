@@ -25,8 +25,8 @@ from fastgsa._kernels.cpu._jit import REORDER_SUMS, jit
 from fastgsa._kernels.threads import parallel_map, spans
 from fastgsa._progress import progress_bar
 
-_AFFORDABLE = 1e11  # in the units of `pair_cost`
-_STORED_PAIR_COST = 20
+# In the units of `pair_cost`. A longer task keeps all threads busy by itself.
+_AFFORDABLE, _SHORT_TASK, _STORED_PAIR_COST = 1e11, 2e9, 20
 _PAIRS_PER_TASK = 1 << 22
 
 
@@ -64,7 +64,8 @@ class _Null:
             return centered_traces(products[1], *row_sums)
 
         if not self.small:
-            return join(map(tiled, orders))
+            short = self.pairs * pair_cost(self.x, self.y) <= _SHORT_TASK
+            return join(parallel_map(tiled, orders) if short else map(tiled, orders))
         K, L = self._grams
         tasks = spans(len(orders), _PAIRS_PER_TASK // self.pairs)
         products = parallel_map(lambda span: _products(K, L, orders[span].view(np.uint64)), tasks)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastgsa._dependence.hsic.bandwidths import Rule, vector_bandwidth
+from fastgsa._dependence.hsic.bandwidths import GPU_SCALE, Rule, row_steps, vector_bandwidth
 from fastgsa._dependence.hsic.scalars import LEVEL_BANDWIDTH, as_float64
 from fastgsa._dependence.hsic.sketch import Shape, describe
 from fastgsa._dependence.hsic.statistic import Traces, measure
@@ -22,7 +22,6 @@ SKETCH_ROWS = 256
 # packing the data.
 _WORK_PER_CALL = 2e10
 _LEAST_STEPS = 32
-_VALUES_PER_STEP = 1 << 18
 
 
 class Points(NamedTuple):
@@ -114,7 +113,8 @@ def sum_pairs(
     """`gram_sums` over all pairs of rows, which `advance` is told about as they are done."""
     n = len(x.values)
     products, row_sums = np.zeros(3), np.zeros((2, n))
-    steps = max(_LEAST_STEPS, int(_WORK_PER_CALL / (n * ROW_STEP * pair_cost(x, y))))
+    work = _WORK_PER_CALL * (GPU_SCALE if on_gpu(x.values) else 1)
+    steps = max(_LEAST_STEPS, int(work / (n * ROW_STEP * pair_cost(x, y))))
     for rows in spans(n, steps * ROW_STEP):
         sums = gram_sums(x.values, y.values, x.bandwidth, y.bandwidth, rows)
         products += to_numpy(sums[0])
@@ -141,7 +141,7 @@ def _sort_rows(name: str, values: Array) -> tuple[np.ndarray, np.ndarray]:
         # The median of a few rows takes out an offset, which would make unequal rows tie.
         center = np.median(to_numpy(values[:: 1 + rows // 16]).astype(np.float64), axis=0)
         center, direction = like(center, values), like(direction, values)
-        steps = spans(rows, max(1, _VALUES_PER_STEP // features))
+        steps = row_steps(values)
         keys = np.concatenate([to_numpy(((values[s] - center) * direction).sum(1)) for s in steps])
     if not np.isfinite(keys).all():
         raise ValueError(f"{name} has values too far apart for float64; clip the extreme ones.")
