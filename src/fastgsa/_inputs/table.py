@@ -12,7 +12,7 @@ from fastgsa._distributed import check_same_data, split_work
 from fastgsa._inputs.arrays import as_array, check_row_count
 from fastgsa._inputs.columns import is_frame, kernel_numbers, read_column
 from fastgsa._inputs.frames import column_groups, column_names, series_at
-from fastgsa._kernels.arrays import Array, is_tensor, like, namespace, to_numpy
+from fastgsa._kernels.arrays import Array, is_tensor, like, namespace, on_gpu, to_numpy
 from fastgsa._kernels.threads import spans
 
 RARE_LEVEL_ROWS = 10
@@ -55,6 +55,7 @@ class Table:
     names: tuple[str, ...] | None
     parts: tuple[Block, ...]
     kept: np.ndarray | None = None
+    on_gpu: bool = False
 
     @property
     def size(self) -> int:
@@ -134,7 +135,7 @@ def _read_array(name: str, data: Any) -> Table:
     array = array[:, None] if array.ndim == 1 else array
     rows, shape = len(array), tuple(array.shape[1:])
     if is_tensor(array) or array.dtype.kind in "biuf":
-        return Table(rows, shape, None, (_numeric_part(array),))
+        return Table(rows, shape, None, (_numeric_part(array),), on_gpu=on_gpu(array))
     if fields := array.dtype.names:
         parts = [_single(f"{name}'s column {f!r}", i, array[f]) for i, f in enumerate(fields)]
         return Table(rows, (len(fields),), fields, tuple(parts))

@@ -65,7 +65,8 @@ def missing_rows(name: str, table: Table, nan_policy: str) -> np.ndarray:
 
     # At least a cache line of each row, where that is a small share of X.
     width = max(_VALUES_PER_SCAN // table.rows, min(64, table.size // 32), 1)
-    features = sorted(f for found in parallel_map(scan, table.blocks(width)) for f in found)
+    scans = parallel_map(scan, table.blocks(width), serial=table.on_gpu)
+    features = sorted(feature for found in scans for feature in found)
     if features and nan_policy == "raise":
         more = f" and {len(features) - 1:,} more" if len(features) > 1 else ""
         raise _missing_error(f"{name} ({table.label(features[0])}{more})", dropped)

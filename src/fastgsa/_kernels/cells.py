@@ -13,14 +13,15 @@ _ROW_BYTES = 128  # two cache lines
 _LEAST_BLOCKS = 16
 _LARGE_DATA_BYTES = 1 << 31
 _LARGE_BLOCK_BYTES = 1 << 29
-_GPU_VALUES = 1 << 25
+_GPU_VALUES = 1 << 25  # a sort needs some 30 bytes for each
+_GPU_BYTES = 1 << 30  # bytes are not sorted
 
 
 def block_width(column: Array, rows: int, features: int) -> int:
     """How many columns to give the kernels at a time, of the dtype and device of `column`."""
     share = features // _LEAST_BLOCKS
     if on_gpu(column):
-        return max(1, _GPU_VALUES // rows)
+        return max(1, (_GPU_BYTES if column.itemsize == 1 else _GPU_VALUES) // rows)
     if rows * column.itemsize * features > _LARGE_DATA_BYTES:
         # Perhaps a memory map on disk, where each block costs a pass over the file.
         return max(1, min(share, _LARGE_BLOCK_BYTES // (rows * column.itemsize)))

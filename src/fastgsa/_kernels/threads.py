@@ -41,11 +41,14 @@ def spans(length: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
 
 
-def parallel_map(function: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
+def parallel_map(
+    function: Callable[[Task], Result], tasks: Iterable[Task], *, serial: bool = False
+) -> list[Result]:
     """`[function(task) for task in tasks]`, spread over the pool.
 
     The caller works too, so nested and concurrent calls cannot deadlock. An error or Ctrl-C waits
-    only for the tasks in hand, so keep each well under a second.
+    only for the tasks in hand, so keep each well under a second. Pass `serial` for tasks that use a
+    GPU: other threads would use another stream, and each would hold a block of its memory.
     """
     waiting = deque(enumerate(tasks))
     results: list[Any] = [None] * len(waiting)
@@ -61,7 +64,7 @@ def parallel_map(function: Callable[[Task], Result], tasks: Iterable[Task]) -> l
         finally:
             waiting.clear()
 
-    threads = get_num_threads() if len(waiting) > 1 else 1
+    threads = get_num_threads() if len(waiting) > 1 and not serial else 1
     workers = [_pool(threads - 1).submit(work) for _ in range(min(threads, len(waiting)) - 1)]
     try:
         work()

@@ -44,7 +44,7 @@ def score_features(
         def score_blocks(chosen: list[Block]) -> list[np.ndarray]:
             if shuffles:  # these are the parallel tasks, which keeps each one short
                 return [scorer.permuted(block, shuffles) for block in chosen]
-            return parallel_map(partial(scorer.analytic, step=step), chosen)
+            return parallel_map(partial(scorer.analytic, step=step), chosen, serial=table.on_gpu)
 
         return table.score(blocks, score_blocks)
 
@@ -81,7 +81,9 @@ class _Scorer:
             return np.stack(null, axis=-1)  # (2, shuffles, features)
 
         observed = pair_traces(x.factors, self.y.factors, at_x, at_y)
-        null = Traces(*np.concatenate(parallel_map(null_traces, shuffles), axis=1))
+        null = Traces(
+            *np.concatenate(parallel_map(null_traces, shuffles, serial=self.table.on_gpu), axis=1)
+        )
         sides = x.norms, self.y.norms, self.options.unbiased
         return np.array([*estimate(observed, *sides), permutation_pvalues(observed, null, *sides)])
 

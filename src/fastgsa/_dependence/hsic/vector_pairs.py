@@ -34,7 +34,9 @@ def score_vectors(X: Table, Y: Table, options: Options, progress: bool | None) -
     """(4, 1): the value, raw value, floor and p-value."""
     shuffles, unbiased, pairs = options.plan(X.rows), options.unbiased, math.comb(X.rows, 2)
     sides = [("X", X, options.rule_x), ("Y", Y, options.rule_y)]
-    at_x, at_y = side_by_side(*parallel_map(lambda side: read_points(*side), sides))
+    at_x, at_y = side_by_side(
+        *parallel_map(lambda side: read_points(*side), sides, serial=X.on_gpu or Y.on_gpu)
+    )
     with progress_bar(progress, pairs * (1 + options.permutations), "HSIC", "pair") as advance:
         products, row_sums = sum_pairs(at_x, at_y, advance)
         x, y = Vectors(at_x, products[0], row_sums[0]), Vectors(at_y, products[2], row_sums[1])

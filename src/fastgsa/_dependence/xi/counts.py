@@ -53,6 +53,6 @@ def partition_counts(X: Any, labels: Any, partitions: int) -> Array:
         found = to_numpy(cell_counts(cells, like(batch, cells), used + 1, classes))[0]
         counts[block.features, :used], counts[block.features, -1] = found[:, :-1], found[:, -1]
 
-    parallel_map(count, plan_blocks(table, (used + 1) * classes))
+    parallel_map(count, plan_blocks(table, (used + 1) * classes), serial=table.on_gpu)
     counts = counts if counts[:, -1].any() else np.ascontiguousarray(counts[:, :-1])
     return like(counts, X) if is_tensor(X) else counts

@@ -10,6 +10,7 @@ from fastgsa._dependence.xi.measure import Cells, Measure, cut_into_cells, level
 from fastgsa._importance import Importance
 from fastgsa._inputs.options import Seed, check_count
 from fastgsa._inputs.table import Block, Table
+from fastgsa._kernels.arrays import on_gpu
 from fastgsa._kernels.cells import as_columns, block_width
 from fastgsa._kernels.threads import get_num_threads, parallel_map, spans
 from fastgsa._progress import progress_bar
@@ -18,6 +19,7 @@ MAX_ROWS = 2**31 - 1
 _DEFAULT_PARTITIONS = (2, 48)
 _TABLE_ENTRIES = 1 << 16  # of a task's counts, which then stay in cache
 _VALUES_PER_TASK = 1 << 24
+_GPU_TASK_FACTOR = 64  # a card's tasks are that much larger, since each ends in a wait
 _LEAST_CELLS_HELD = 1 << 22
 _RESULTS_HELD = 1 << 19
 
@@ -46,11 +48,13 @@ def score_features(
 
     def score_blocks(chosen: list[Block]) -> list[np.ndarray]:
         if not shuffles:
-            return parallel_map(lambda b: _score_block(b, measure, partitions, advance), chosen)
+            return parallel_map(
+                lambda b: _score_block(b, measure, partitions, advance), chosen, serial=table.on_gpu
+            )
         return [
             result
             for group in _groups(table, chosen)
-            for result in _test_blocks(group, measure, partitions, shuffles, advance)
+            for result in _test_blocks(group, measure, partitions, shuffles, advance, table.on_gpu)
         ]
 
     with progress_bar(progress, table.size * (1 + permutations), "Xi", "score") as advance:
@@ -111,14 +115,17 @@ def _test_blocks(
     partitions: int,
     shuffles: list[Shuffles],
     advance: Advance,
+    serial: bool,
 ) -> list[np.ndarray]:
     """Values, floors and p-values, (3, features) for each block. Cells are computed once."""
-    cells = parallel_map(lambda block: read_cells(block, partitions), blocks)
+    cells = parallel_map(lambda block: read_cells(block, partitions), blocks, serial=serial)
     features = sum(len(block.features) for block in blocks)
 
     def score(arrangements: np.ndarray) -> np.ndarray:
         tasks = [(c, span) for c in cells for span in _batches(c, measure, len(arrangements))]
-        parts = iter(parallel_map(lambda t: measure.values(t[0], arrangements[t[1]]), tasks))
+        parts = iter(
+            parallel_map(lambda t: measure.values(t[0], arrangements[t[1]]), tasks, serial=serial)
+        )
         advance(features * len(arrangements))
         pieces = [[next(parts) for _ in _batches(c, measure, len(arrangements))] for c in cells]
         return np.hstack([np.vstack(piece) for piece in pieces])
@@ -135,6 +142,7 @@ def _test_blocks(
 
 
 def _batches(cells: Cells, measure: Measure, arrangements: int) -> list[slice]:
-    by_table = _TABLE_ENTRIES // (cells.sizes.size * measure.table_width)
-    by_time = _VALUES_PER_TASK // (len(cells.sizes) * len(measure.arrangement))
+    factor = _GPU_TASK_FACTOR if on_gpu(cells.codes) else 1
+    by_table = factor * _TABLE_ENTRIES // (cells.sizes.size * measure.table_width)
+    by_time = factor * _VALUES_PER_TASK // (len(cells.sizes) * len(measure.arrangement))
     return spans(arrangements, max(1, min(by_table, by_time)))
