@@ -59,8 +59,8 @@ def estimator():
     yield Row("its memory", f"Xplique {peer['megabytes']:,.0f} MB", memory, " MB", at_most=50)
 
 
-def time_in_model(method: str) -> tuple[float, float]:
-    """A default call's seconds, and those of them that go to the model or to copying it."""
+def time_in_model(method: str, masks: int | None) -> tuple[float, float]:
+    """A call's seconds, and those of them that go to the model or to copying it."""
     model, (photo, label), inside = resnet(18), confident_photos(1), [0.0]
 
     def clocked(function):
@@ -76,13 +76,14 @@ def time_in_model(method: str) -> tuple[float, float]:
     with ExitStack() as stack:
         for owner, name in ((ModuleCaller, "__call__"), (faster_copy, "_stand_in")):
             stack.enter_context(patch.object(owner, name, clocked(getattr(owner, name))))
-        seconds, _ = timed(lambda: gsa.attribute(model, photo, label, method=method, rng=0))
+        options = {"method": method, "n_samples": masks, "rng": 0}
+        seconds, _ = timed(lambda: gsa.attribute(model, photo, label, **options))
     return seconds, inside[0]
 
 
-def overhead(methods: list[str]):
+def overhead(methods: list[str], masks: int | None = None):
     for method in methods:
-        seconds, inside = time_in_model(method)
+        seconds, inside = time_in_model(method, masks)
         work, share = f"time outside the model, `{method}`", 100 * (1 - inside / seconds)
         yield Row(work, f"{duration(seconds)} in all", share, "%", at_most=10)
 
@@ -93,7 +94,8 @@ def methods():
 
 
 def rise():
-    return overhead(["rise"])
+    """At a quarter of its default masks."""
+    return overhead(["rise"], 1000)
 
 
 def gradient_methods():
@@ -136,6 +138,7 @@ def cheap_models():
     rng = np.random.default_rng(0)
     table, weights = rng.normal(size=(1000, 30)), rng.normal(size=30)
     for method in BLACK_BOX:
+        warm_up(method)
         seconds = best_time(
             lambda m=method: gsa.attribute(lambda x: np.tanh(x @ weights), table, method=m), 2
         )
