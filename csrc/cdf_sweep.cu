@@ -44,6 +44,7 @@ struct Sweep {
     for (int i = 0; i < kRows; ++i) items[i] = step.read(batch, rows, first + i);
     UNROLLED
     for (int i = 0; i < kRows; ++i) found[i] = column[items[i].row * features];
+    finish_reads();
     UNROLLED
     for (int i = 0; i < kRows; ++i) {
       Entry& entry = kShared ? table[found[i] * kThreads] : table[found[i] * threads];

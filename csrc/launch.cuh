@@ -46,6 +46,13 @@ EVERYWHERE void add_atomically(int32_t* total, int32_t amount) {
 #endif
 }
 
+// Keeps the compiler from putting reads off until their use, which saves registers and costs time.
+EVERYWHERE void finish_reads() {
+#ifdef __CUDA_ARCH__
+  __syncwarp(__activemask());
+#endif
+}
+
 inline void check(cudaError_t status, const char* action) {
   if (status == cudaSuccess) return;
   cudaGetLastError();  // or the next launch would be blamed as well

@@ -6,7 +6,8 @@ import numpy as np
 import torch
 
 from fastgsa._kernels.arrays import to_numpy
-from tests.kernels.gpu.cases import CASES
+from tests.kernels.gpu.cases import batches, hsic, xi  # noqa: F401 (they fill CASES)
+from tests.kernels.gpu.cases.registry import CASES
 
 
 @cache
@@ -35,7 +36,7 @@ def check(case, arguments):
     results = case.kernel(*arguments)
     assert [to_numpy(array).tobytes() for array in arrays] == before
     for found, expected in zip(_as_tuple(results), _as_tuple(case.expected), strict=True):
-        assert found.device == arrays[0].device
+        assert str(found.device) == str(arrays[0].device)
         if case.tolerance:
             slack = case.tolerance * np.abs(expected).max()
             np.testing.assert_allclose(to_numpy(found), expected, 0, slack, strict=True)

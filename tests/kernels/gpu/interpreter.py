@@ -16,6 +16,8 @@ from triton.runtime import interpreter
 
 def interpret(kernel, grid, arguments, constants):
     """Run a kernel on tensors in host memory."""
+    for value in arguments:  # the interpreter would take more kinds than a real launch does
+        assert value is None or type(value) is int or isinstance(value, torch.Tensor), type(value)
     with ExitStack() as stack:
         stack.enter_context(np.errstate(all="ignore"))
         # Helpers such as `tl.sum` were made for the compiler when Triton was imported.

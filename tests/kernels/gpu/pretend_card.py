@@ -14,7 +14,7 @@ from fastgsa._blackbox import batching
 from fastgsa._kernels import threads
 from fastgsa._kernels.dispatch import gpu_backend
 from tests.kernels.gpu.interpreter import interpret
-from tests.kernels.gpu.pretend_device import PretendDevice, on_card
+from tests.kernels.gpu.pretend_device import Generator, PretendDevice, on_card
 
 MEMORY = 80 << 30
 
@@ -32,6 +32,8 @@ def pretend_card(launch=interpret):
     with ExitStack() as stack:
         stack.enter_context(patch.object(triton.JITFunction, "run", run))
         stack.enter_context(patch.multiple(torch.cuda, **_runtime()))
+        stack.enter_context(patch.object(torch.Tensor, "record_stream"))
+        stack.enter_context(patch.object(torch, "Generator", Generator))
         stack.enter_context(patch.object(threads, "_requested_threads", 1))  # a mode is per thread
         stack.callback(batching._copy_lane.cache_clear)
         batching._copy_lane.cache_clear()
@@ -52,6 +54,8 @@ def _runtime():
         "mem_get_info": lambda device=None: (MEMORY, MEMORY),
         "memory_reserved": lambda device=None: 0,
         "memory_allocated": lambda device=None: 0,
+        "max_memory_allocated": lambda device=None: 0,
+        "reset_peak_memory_stats": lambda device=None: None,
         "get_device_capability": lambda device=None: (9, 0),
     }
 

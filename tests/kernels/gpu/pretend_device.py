@@ -16,7 +16,7 @@ from torch.utils._pytree import tree_leaves
 CARD, HOST = torch.device("cuda", 0), torch.device("cpu")
 
 _PROPERTIES = {Tensor.device.__get__: CARD, Tensor.is_cuda.__get__: True}
-_PROPERTIES |= {Tensor.is_cpu.__get__: False, Tensor.get_device: 0, Tensor.record_stream: None}
+_PROPERTIES |= {Tensor.is_cpu.__get__: False, Tensor.get_device: 0}
 _READS = {"item", "tolist", "equal", "allclose", "__bool__", "__int__", "__float__", "__index__"}
 _SIZED_BY_DATA = {
     "nonzero",
@@ -32,12 +32,20 @@ _CONVERTERS = {"tensor", "as_tensor", "asarray", "new_tensor"}
 
 
 def on_card(value):
-    return isinstance(value, Tensor) and hasattr(value.untyped_storage(), "on_card")
+    holder = value.untyped_storage() if isinstance(value, Tensor) else value
+    return getattr(holder, "on_card", False) is True
 
 
 def _mark(tensor):
     tensor.untyped_storage().on_card = True
     return tensor
+
+
+class Generator(torch.Generator):
+    def __new__(cls, device=HOST):
+        generator = super().__new__(cls)
+        generator.on_card = torch.device(device).type == "cuda"
+        return generator
 
 
 class PretendDevice(TorchFunctionMode):
@@ -98,7 +106,8 @@ class PretendDevice(TorchFunctionMode):
         device = torch.device(kwargs.pop("device", None) or (CARD if on_card(source) else HOST))
         if device.type != "cuda" and not on_card(source):
             return function(*args, **kwargs, device=device)
-        assert kwargs.get("generator") is None, "A host generator cannot fill a CUDA tensor."
+        if kwargs.get("generator") and not on_card(kwargs["generator"]):
+            raise RuntimeError("Expected a 'cuda' device type for generator")
         result = function(*args, **kwargs)
         if name in _CONVERTERS and (name == "new_tensor" or not on_card(source)):
             return self._convert("to", result, device)
@@ -109,7 +118,8 @@ class PretendDevice(TorchFunctionMode):
     def _check_call(self, name, inputs, kwargs):
         tensors = [value for value in inputs if isinstance(value, Tensor)]
         strays = [value for value in tensors if value.ndim and not on_card(value)]
-        strays += [value for value in inputs if isinstance(value, np.ndarray | torch.Generator)]
+        strays += [value for value in inputs if isinstance(value, np.ndarray)]
+        strays += [v for v in inputs if isinstance(v, torch._C.Generator) and not on_card(v)]
         in_place = name.endswith("_") and not name.endswith("__")
         if (strays or (in_place and not on_card(tensors[0]))) and name not in _MAY_MIX:
             raise RuntimeError(f"{name} expected all tensors to be on the same device")
@@ -126,7 +136,7 @@ class PretendDevice(TorchFunctionMode):
         parts = index if isinstance(index, tuple) else (index,)
         arrays = [part for part in parts if isinstance(part, list) or getattr(part, "ndim", 0)]
         if not on_card(tensor) and any(map(on_card, arrays)):
-            raise RuntimeError("indices should be on the host, like the indexed tensor")
+            raise RuntimeError("indices should be on the same device as the indexed tensor")
         if isinstance(value, np.ndarray):
             raise TypeError("can't assign a numpy.ndarray to a CUDA tensor")
         if isinstance(value, Tensor) and on_card(value) != on_card(tensor):

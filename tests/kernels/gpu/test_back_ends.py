@@ -12,7 +12,7 @@ SMALL_BLOCKS = {
     "_extension": {"MOST_SHARED_BYTES": 2000},
     "_chunks": {"THREADS": 100, "ROWS_PER_CELL": 1},
     "cells": {"TRANSPOSED_BYTES": 1024},
-    "gram_sums": {"PANEL": 64, "TILES_PER_PROGRAM": 2, "BANDS_PER_LAUNCH": 1},
+    "gram_sums": {"BAND": 64, "BANDS_PER_LAUNCH": 1},
     "grid_moments": {"PIECE_ROWS": 48},
     "masking": {"MASKS_PER_PROGRAM": 2},
     "median_distance": {"VALUES_PER_PROGRAM": 32},

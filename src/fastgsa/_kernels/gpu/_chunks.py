@@ -12,7 +12,7 @@ ROWS_PER_CELL = 4  # in a chunk at least, or its table would cost more than its 
 
 
 class Chunks:
-    """The tables are (cells, batch, chunks, features, ...), so that a warp's accesses are adjacent."""
+    """Tables are (cells, batch, chunks, features, ...), so that a warp's accesses are adjacent."""
 
     def __init__(self, cells: Tensor, cell_count: int, batch: int) -> None:
         features, rows = cells.shape

@@ -5,6 +5,7 @@ Grids have one axis, since the others end at 65,535. Every offset grows from `pr
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -22,8 +23,9 @@ PROGRAMS = 2048  # enough to fill a card; fixed, so that no sum depends on the c
 
 def launch(kernel: Any, programs: int, lead: Tensor, *others: Any, **constants: Any) -> None:
     """Run `kernel` on the device of its first argument, in torch's current stream there."""
+    arguments = [int(value) if isinstance(value, np.integer) else value for value in others]
     with torch.cuda.device_of(lead):
-        kernel[(programs,)](lead, *others, **{"num_warps": 8, **constants})
+        kernel[(int(programs),)](lead, *arguments, **{"num_warps": 8, **constants})
 
 
 def cdiv(total: int, size: int) -> int:

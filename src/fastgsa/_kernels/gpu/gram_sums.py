@@ -1,20 +1,27 @@
-"""Gram sums over the upper triangle. A thread holds 8 x 4 pairs in registers, from distance to sum.
+"""Gram sums over the upper triangle. Programs write partial sums, which add up in a fixed order.
 
-Distances come from differences, not from norms and tensor cores, so that an offset or an outlier
-costs no accuracy. Programs write partial sums, which are added in a fixed order.
+Squared distances come from differences, so that an offset or an outlier costs no accuracy. Where
+all rows lie within two bandwidths of their centre, ‖a‖² + ‖b‖² − 2a·b loses nothing that a kernel
+value would keep in float32, and tensor cores give a·b, as three products of TF32 halves.
 """
 
 import math
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
-from fastgsa._kernels.gpu._triton import cdiv, launch, program, tl, triton
+from fastgsa._kernels.arrays import Array
+from fastgsa._kernels.gpu._gram_tiles import DEPTH, sum_tiles
+from fastgsa._kernels.gpu._triton import cdiv, launch
 
 BACKEND = "Triton"
-WARPS, ROWS_PER_WARP, PANEL = 4, 8, 128  # a tile is 32 rows by 128 columns
-TILES_PER_PROGRAM = 4
-BANDS_PER_LAUNCH = 32  # bounds the partial sums, to about 1 KB for each row of the data
+BAND = 256  # the rows that a program takes past its panel of columns
+BANDS_PER_LAUNCH = 16  # bounds the partial sums, to about 1 KB for each row of the data
+_LEAST_PRODUCT_FEATURES = 32  # of both sides together
+_RADIUS = 2.0  # in bandwidths
+_PADDING = 128  # no tile has a longer side
 
 # Taylor's series of (eᵗ − 1)/t, to rounding for |t| ≤ 1/2, with the highest power first.
 _SERIES = {
@@ -23,34 +30,44 @@ _SERIES = {
 }
 
 
+class _Side(NamedTuple):
+    points: Tensor  # (rows, features), in the memory order that its method reads
+    norms: Array  # None, unless distances come from products
+    rate: Tensor  # in memory, since Triton would round a float argument to float32
+
+    def arguments(self, top: int) -> tuple[Array, ...]:
+        norms = None if self.norms is None else self.norms[top:]
+        return self.points[top:], norms, self.rate, self.points.shape[1]
+
+
 def gram_sums(
     X: Tensor, Y: Tensor, bandwidth_x: float, bandwidth_y: float, rows: slice
 ) -> tuple[Tensor, Tensor]:
     n, own = len(X) - rows.start, rows.stop - rows.start
-    x, y = _scaled(X[rows.start :], bandwidth_x), _scaled(Y[rows.start :], bandwidth_y)
-    rates = X.new_empty(2)  # in memory, since Triton would round a float argument to float32
-    for rate, bandwidth in zip(rates, (bandwidth_x, bandwidth_y), strict=True):
-        rate.fill_(-0.5 / math.frexp(bandwidth)[0] ** 2)
+    x, y = _prepare((X[rows.start :], bandwidth_x), (Y[rows.start :], bandwidth_y))
+    if x.norms is None:  # one warp, with 4 x 8 pairs in each thread's registers
+        panel, step, warps = 512 // X.itemsize, 32 // X.itemsize, 1
+    else:
+        panel, step, warps = 64, 32, 4
     products = X.new_zeros(3, dtype=torch.float64)
     row_sums = X.new_zeros((2, len(X)), dtype=torch.float64)
-    band_rows = WARPS * ROWS_PER_WARP * TILES_PER_PROGRAM
-    for top in range(0, own, BANDS_PER_LAUNCH * band_rows):
-        bottom = min(top + BANDS_PER_LAUNCH * band_rows, own)
-        bands, panels = cdiv(bottom - top, band_rows), cdiv(n - top, PANEL)
+    for top in range(0, own, BANDS_PER_LAUNCH * BAND):
+        bottom = min(top + BANDS_PER_LAUNCH * BAND, own)
+        bands, panels = cdiv(bottom - top, BAND), cdiv(n - top, panel)
         by_program = products.new_empty((panels * bands, 3))
-        by_row = products.new_zeros((panels, 2, bands * band_rows))
-        by_column = products.new_empty((bands, 2, panels * PANEL))
+        by_row = products.new_zeros((panels, 2, bands * BAND))
+        by_column = products.new_empty((bands, 2, panels * panel))
         launch(
-            _sum_tiles,
+            sum_tiles,
             panels * bands,
-            *(by_program, by_row, by_column, x[:, top:], y[:, top:], rates),
-            *(len(x), len(y), x.stride(0), n - top, bottom - top, bands, panels),
+            *(by_program, by_row, by_column, *x.arguments(top), *y.arguments(top)),
+            *(len(x.points), n - top, bottom - top, bands, panels),
             SERIES=_SERIES[X.dtype],
-            WARPS=WARPS,
-            ROWS=ROWS_PER_WARP * 4 // X.itemsize,
-            PANEL=PANEL,
-            BAND=band_rows,
-            num_warps=WARPS,
+            PANEL=panel,
+            STEP=step,
+            BAND=BAND,
+            num_warps=warps,
+            num_stages=1,
         )
         products += 2 * by_program.sum(0)
         row_sums[:, rows.start + top : rows.start + bottom] += by_row.sum(0)[:, : bottom - top]
@@ -58,85 +75,36 @@ def gram_sums(
     return products, row_sums
 
 
-def _scaled(points: Tensor, bandwidth: float) -> Tensor:
-    """(features, rows in whole panels), divided exactly by the power of two next to the bandwidth."""
-    exponent, largest = math.frexp(bandwidth)[1], torch.finfo(points.dtype).max
-    padded = points.new_zeros((points.shape[1], cdiv(len(points), PANEL) * PANEL))
-    padded[:, : len(points)] = points.T
+def _prepare(*sides: tuple[Tensor, float]) -> list[_Side]:
+    """Both sides for products if both allow it, or else both for differences."""
+    scaled = [_scale(points, bandwidth) for points, bandwidth in sides]
+    features = sum(side.points.shape[1] for side in scaled)
+    if scaled[0].points.dtype == torch.float32 and features >= _LEAST_PRODUCT_FEATURES:
+        centred = [_centre(side) for side in scaled]
+        lowest = torch.stack([(side.norms * side.rate).min() for side in centred])
+        if lowest.min() >= -(_RADIUS**2) / 2:
+            return centred
+    return [_transpose(side) for side in scaled]
+
+
+def _scale(points: Tensor, bandwidth: float) -> _Side:
+    """Divide, exactly, by the power of two next to the bandwidth."""
+    fraction, exponent = math.frexp(bandwidth)
     while exponent:  # in steps that float32 can hold
         step = max(-100, min(exponent, 100))
-        padded *= 2.0**-step
-        exponent -= step
-    return padded.clamp_(-largest, largest)
+        points, exponent = points * 2.0**-step, exponent - step
+    return _Side(points, None, points.new_full((), -0.5 / fraction**2))
 
 
-@triton.jit(do_not_specialize=["n", "own", "bands", "panels"])
-def _sum_tiles(
-    by_program: tl.tensor,
-    by_row: tl.tensor,
-    by_column: tl.tensor,
-    x: tl.tensor,
-    y: tl.tensor,
-    rates: tl.tensor,
-    x_features: tl.tensor,
-    y_features: tl.tensor,
-    stride: tl.tensor,
-    n: tl.tensor,
-    own: tl.tensor,
-    bands: tl.tensor,
-    panels: tl.tensor,
-    SERIES: tl.constexpr,
-    WARPS: tl.constexpr,
-    ROWS: tl.constexpr,
-    PANEL: tl.constexpr,
-    BAND: tl.constexpr,
-) -> None:
-    panel, band = tl.program_id(0) // bands, tl.program_id(0) % bands
-    # (warps, rows, columns): the shape leads Triton to give each warp whole rows of a tile.
-    column = panel * PANEL + tl.arange(0, PANEL)[None, None, :]
-    within = tl.arange(0, WARPS)[:, None, None] * ROWS + tl.arange(0, ROWS)[None, :, None]
-    kk = tl.zeros((WARPS, 1, PANEL), tl.float64)
-    kl, ll, k_sums, l_sums = kk, kk, kk, kk
-    end = tl.minimum(tl.minimum(band * BAND + BAND, own), panel * PANEL + PANEL)
-    for top in range(band * BAND, end, WARPS * ROWS):
-        row = top + within
-        above = (row < column) & (row < own) & (column < n)  # the diagonal's terms are 0
-        squares_x = _squares(x, x_features, stride, row, column)
-        squares_y = _squares(y, y_features, stride, row, column)
-        kx = tl.where(above, _expm1(squares_x * tl.load(rates), SERIES), 0).to(tl.float64)
-        ky = tl.where(above, _expm1(squares_y * tl.load(rates + 1), SERIES), 0).to(tl.float64)
-        kk += tl.sum(kx * kx, 1, keep_dims=True)
-        kl += tl.sum(kx * ky, 1, keep_dims=True)
-        ll += tl.sum(ky * ky, 1, keep_dims=True)
-        k_sums += tl.sum(kx, 1, keep_dims=True)
-        l_sums += tl.sum(ky, 1, keep_dims=True)
-        out = by_row + 2 * panel.to(tl.int64) * bands * BAND + row
-        tl.store(out, tl.sum(kx, 2, keep_dims=True))
-        tl.store(out + bands * BAND, tl.sum(ky, 2, keep_dims=True))
-    out = by_column + 2 * band.to(tl.int64) * panels * PANEL + column
-    tl.store(out, tl.sum(k_sums, 0, keep_dims=True))
-    tl.store(out + panels * PANEL, tl.sum(l_sums, 0, keep_dims=True))
-    tl.store(by_program + 3 * program(), tl.sum(kk))
-    tl.store(by_program + 3 * program() + 1, tl.sum(kl))
-    tl.store(by_program + 3 * program() + 2, tl.sum(ll))
+def _centre(side: _Side) -> _Side:
+    rows, features = side.points.shape
+    sample = side.points[:: 1 + rows // 64]
+    centred = side.points - sample.sort(0).values[len(sample) // 2]
+    centred = pad(centred, (0, -features % DEPTH.value, 0, -rows % _PADDING)).contiguous()
+    return _Side(centred, centred.square().sum(1), side.rate)
 
 
-@triton.jit
-def _squares(
-    points: tl.tensor, features: tl.tensor, stride: tl.tensor, row: tl.tensor, column: tl.tensor
-) -> tl.tensor:
-    total = tl.zeros((row.shape[0], row.shape[1], column.shape[2]), points.dtype.element_ty)
-    for _ in tl.range(features, loop_unroll_factor=4):
-        difference = tl.load(points + row) - tl.load(points + column)
-        total += difference * difference
-        points += stride
-    return total
-
-
-@triton.jit
-def _expm1(t: tl.tensor, SERIES: tl.constexpr) -> tl.tensor:
-    """eᵗ − 1 for t ≤ 0, with all its digits near 0."""
-    near = t * SERIES[0]
-    for i in tl.static_range(1, len(SERIES)):
-        near = (near + SERIES[i]) * t
-    return tl.where(t > -0.5, near, tl.exp(t) - 1)
+def _transpose(side: _Side) -> _Side:
+    largest = torch.finfo(side.points.dtype).max
+    padded = pad(side.points.T.clamp(-largest, largest), (0, -len(side.points) % _PADDING))
+    return side._replace(points=padded.contiguous().T)

@@ -1,4 +1,4 @@
-"""Masked inputs. A program keeps a strip of one sample in registers, and writes it under many masks."""
+"""Masked inputs. A strip of a sample stays in registers, and is written under many masks."""
 
 import torch
 from torch import Tensor
@@ -49,7 +49,10 @@ def _fill(
     height: int = 1,
     line: int = 1,
 ) -> Tensor:
-    """`guide` says where a value reads `masks`: the groups, or for widened masks the shifts."""
+    """`guide` says where a value reads `masks`: the groups, or for widened masks the shifts.
+
+    Widened masks have one entry for each row to make, so they come with the `count` of masks.
+    """
     made = samples.new_empty((stop - start, *samples.shape[1:]))
     values, count = samples.shape[1:].numel(), count or len(masks)
     bands = cdiv(count, MASKS_PER_PROGRAM)  # of one sample
@@ -140,12 +143,13 @@ def _widen(
 @triton.jit
 def _unshifted(pixel: tl.tensor, size: tl.tensor, cells: tl.tensor) -> tl.tensor:
     """Where a pixel would read the mask, in cells, with no shift."""
-    return ((pixel.to(tl.float64) + 0.5) * cells / size * cells / (cells + 1) - 0.5).to(tl.float32)
+    step = tl.full((), 1, tl.float64) * cells / size * cells / (cells + 1)
+    return ((pixel.to(tl.float64) + 0.5) * step - 0.5).to(tl.float32)
 
 
 @triton.jit
 def _neighbours(unshifted: tl.tensor, shift: tl.tensor, cells: tl.tensor) -> tuple[tl.tensor, ...]:
     """The two cells that a pixel lies between, and the second one's share."""
-    position = tl.maximum(unshifted + shift * cells / (cells + 1), 0.0)
+    position = tl.maximum(unshifted + shift * (cells / (cells + 1)), 0.0)
     first = tl.minimum(position.to(tl.int32), cells - 1)
     return first, tl.minimum(first + 1, cells - 1), position - first

@@ -1,4 +1,4 @@
-"""Weighted squared differences. Base rows lie just above their swaps, so they come from the cache."""
+"""Weighted squared differences. Base rows lie just above their swaps, so they hit the cache."""
 
 import torch
 from torch import Tensor

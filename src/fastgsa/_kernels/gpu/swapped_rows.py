@@ -1,4 +1,4 @@
-"""Swapped rows. A tile's rows mostly share their pair, so reads hit the cache and writes set the pace."""
+"""Swapped rows. A tile's rows mostly share their pair, so only the writes go to memory."""
 
 from typing import Any
 

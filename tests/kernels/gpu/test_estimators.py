@@ -1,0 +1,101 @@
+"""Whole estimators on a card give what they give on the host, and leave the card running."""
+
+from collections import Counter
+from importlib.util import find_spec
+
+import numpy as np
+import pytest
+import torch
+
+import fastgsa as gsa
+from fastgsa._attribution.gradients.maps import GRADIENT_METHODS
+from fastgsa._kernels.arrays import to_numpy
+from tests.kernels.gpu.estimators import ESTIMATORS, images, network
+from tests.kernels.gpu.pretend_card import pretend_card
+from tests.kernels.gpu.test_extension import needs_nvcc
+
+
+@pytest.fixture(autouse=True)
+def _no_tf32(monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+
+
+def assert_close(found, expected, tolerance=1e-3):
+    for ours, theirs in zip(found, expected, strict=True):
+        theirs = to_numpy(theirs)
+        np.testing.assert_allclose(to_numpy(ours), theirs, 0, tolerance * np.abs(theirs).max())
+
+
+@pytest.mark.usefixtures("card")
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_a_card_agrees_with_the_host(name):
+    assert_close(ESTIMATORS[name]("cuda"), ESTIMATORS[name]("cpu"))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "mean_dimension-basis=pca-layers=all",
+        "mean_dimension-features_per_pair=4-pairs=60",
+        "sobol_indices",
+        "xi_model",
+        "attribute-method=hsic",
+        "attribute-data=cpu",
+        "fidelity-metric=deletion",
+        "degradation-baseline=random",
+        "partial_dependence",
+    ],
+)
+def test_more_batches_need_no_more_waits(name):
+    waits = []
+    for batch_size in (1000, 11):
+        with pretend_card() as device:
+            ESTIMATORS[name]("cuda", batch_size=batch_size)
+        waits.append(Counter(where for where, _ in device.waits))
+    assert waits[0]
+    assert waits[1] - waits[0] == {}
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda X, y: gsa.xi_classif(X, y > 0.5),
+        lambda X, y: gsa.xi_regression(X, y),
+        lambda X, y: gsa.hsic_regression(X, y, bandwidth=1e3),
+    ],
+)
+@needs_nvcc
+def test_data_stays_on_the_card(call):
+    rng = np.random.default_rng(0)
+    with pretend_card() as device:
+        X = torch.from_numpy(rng.random((2000, 2))).cuda()
+        call(X, rng.random(len(X)))
+    assert sum(size for _, size in device.waits) < X.nbytes / 10
+
+
+@pytest.mark.usefixtures("card")
+def test_attribution_keeps_a_faster_copy_that_is_accurate(monkeypatch):
+    monkeypatch.setattr("fastgsa._blackbox.faster_copy.LEAST_WEIGHTS_FOR_LOW_PRECISION", 0)
+    model, X = network("cuda"), images("cuda", rows=1)[0]
+    fast, full = (
+        gsa.attribute(model, X, grid=4, n_samples=64, precision=precision, rng=0)
+        for precision in ("auto", "full")
+    )
+    assert fast.precision == "float16"
+    assert_close([fast.scores], [full.scores], tolerance=1e-2)
+
+
+@pytest.mark.usefixtures("card")
+@pytest.mark.parametrize("method", GRADIENT_METHODS)
+def test_gradient_methods_agree_with_the_host(method):
+    if not (find_spec("captum") and find_spec("zennit")):
+        with pytest.raises(ImportError, match="baselines"):
+            gsa.attribute(network("cuda"), images("cuda", rows=2)[0], method=method)
+        return
+    noisy = method in ("smoothgrad", "vargrad")  # each device draws other noise
+    options = {"method": method, "rng": 0, "n_samples": 2000 if noisy else None}
+    found, expected = (
+        gsa.attribute(network(device), images(device, rows=2)[0], **options).values
+        for device in ("cuda", "cpu")
+    )
+    assert_close([found], [expected], tolerance=0.3 if noisy else 1e-3)

@@ -1,0 +1,90 @@
+"""The CUDA extension's build, and what happens without it."""
+
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+from types import ModuleType
+
+import pytest
+
+from fastgsa._kernels import gpu
+from fastgsa._kernels.dispatch import gpu_backend
+from tests.kernels.gpu.compiler import resources
+from tests.kernels.gpu.harness import check, load, to_card
+
+ROOT = Path(__file__).parents[3]
+KERNELS = [path.stem for path in (ROOT / "src/fastgsa/_kernels/cpu").glob("[!_]*.py")]
+SETUP = runpy.run_path(str(ROOT / "setup.py"))
+
+needs_nvcc = pytest.mark.skipif(not SETUP["find_nvcc"](), reason="needs nvcc")
+
+
+@needs_nvcc
+@pytest.mark.parametrize("name", KERNELS)
+def test_every_kernel_has_a_gpu_version(name):
+    backend = gpu_backend(name)
+    assert isinstance(backend, ModuleType), f"{backend}: python setup.py build_ext --inplace"
+    assert backend.BACKEND in ("Triton", "CUDA C++", "torch")
+
+
+@needs_nvcc
+@pytest.mark.parametrize("source", ["cdf_sweep.cu", "partition_counts.cu"])
+def test_sources_compile_without_warnings(source, tmp_path):
+    flags = [flag for flag in SETUP["NVCC_FLAGS"] if "compute_75" not in flag]
+    command = [SETUP["find_nvcc"](), *flags, "-c", ROOT / "csrc" / source, "-o", tmp_path / "o"]
+    finished = subprocess.run(command, capture_output=True, text=True)
+    assert (finished.returncode, finished.stdout, finished.stderr) == (0, "", "")
+
+
+@needs_nvcc
+def test_the_extension_spills_no_registers_and_links_no_torch():
+    path = gpu_backend("_extension").extension.__file__
+    assert {usage["STACK"] + usage["LOCAL"] for usage in resources(path)} == {0}
+    assert b"libtorch" not in Path(path).read_bytes()
+
+
+@needs_nvcc
+def test_a_cuda_error_becomes_an_exception():
+    extension, no_such_device = gpu_backend("_extension").extension, 999
+    with pytest.raises(RuntimeError, match="CUDA could not query the device"):
+        extension.count_labels(no_such_device, 0, 1024, 0, 0, 1, 8, 2, 1, 1, 2, 0)
+
+
+@pytest.mark.parametrize(
+    ("wish", "found", "optional"),
+    [("", True, [True]), ("1", True, [False]), ("0", True, []), ("", False, [])],
+)
+def test_when_the_extension_is_built(monkeypatch, wish, found, optional):
+    monkeypatch.setenv("FASTGSA_BUILD_CUDA", wish)
+    monkeypatch.setattr("shutil.which", lambda *_, **__: "nvcc" if found else None)
+    assert [extension.optional for extension in SETUP["extensions"]()] == optional
+
+
+@pytest.mark.parametrize(("wish", "message"), [("1", "nvcc is neither"), ("yes", "1, 0 or unset")])
+def test_a_wish_that_cannot_be_met_stops_the_build(monkeypatch, wish, message):
+    monkeypatch.setenv("FASTGSA_BUILD_CUDA", wish)
+    monkeypatch.setattr("shutil.which", lambda *_, **__: None)
+    with pytest.raises(SystemExit, match=message):
+        SETUP["extensions"]()
+
+
+@pytest.mark.parametrize(
+    ("missing", "kernel", "case", "reason"),
+    [
+        (f"{gpu.__name__}._cuda", "cdf_sweep", "extremes-35-333-4-int32", "was not built"),
+        ("triton", "welford", "welford-21-48-rows-float32", "Triton is missing"),
+        ("triton", "cells", "extremes-35-333-4-int32", "Triton is missing"),
+    ],
+)
+def test_numba_stands_in_for_a_missing_back_end(card, monkeypatch, missing, kernel, case, reason):
+    for name in (kernel, "_chunks", "_extension", "_triton"):
+        gpu_backend(name)  # so that the very same modules are put back afterwards
+        monkeypatch.delitem(sys.modules, f"{gpu.__name__}.{name}", raising=False)
+    monkeypatch.setitem(sys.modules, missing, None)
+    gpu_backend.cache_clear()
+    try:
+        assert reason in str(gpu_backend(kernel))
+        check(load(case), to_card(load(case).arguments))
+    finally:
+        gpu_backend.cache_clear()
