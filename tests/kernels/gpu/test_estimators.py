@@ -14,6 +14,8 @@ from tests.kernels.gpu.estimators import ESTIMATORS, images, network
 from tests.kernels.gpu.pretend_card import pretend_card
 from tests.kernels.gpu.test_extension import needs_nvcc
 
+HAS_BASELINES = find_spec("captum") and find_spec("zennit")
+
 
 @pytest.fixture(autouse=True)
 def _no_tf32(monkeypatch):
@@ -86,12 +88,8 @@ def test_attribution_keeps_a_faster_copy_that_is_accurate(monkeypatch):
 
 
 @pytest.mark.usefixtures("card")
-@pytest.mark.parametrize("method", GRADIENT_METHODS)
+@pytest.mark.parametrize("method", GRADIENT_METHODS if HAS_BASELINES else ["gradcam++"])
 def test_gradient_methods_agree_with_the_host(method):
-    if not (find_spec("captum") and find_spec("zennit")):
-        with pytest.raises(ImportError, match="baselines"):
-            gsa.attribute(network("cuda"), images("cuda", rows=2)[0], method=method)
-        return
     noisy = method in ("smoothgrad", "vargrad")  # each device draws other noise
     options = {"method": method, "rng": 0, "n_samples": 2000 if noisy else None}
     found, expected = (

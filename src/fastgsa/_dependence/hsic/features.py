@@ -12,7 +12,7 @@ from fastgsa._dependence.hsic.scalars import LEVEL_BANDWIDTH, Scalars, pair_trac
 from fastgsa._dependence.hsic.statistic import Traces, estimate
 from fastgsa._dependence.permutations import Shuffles
 from fastgsa._inputs.table import Block, Table
-from fastgsa._kernels.arrays import Array, like, on_gpu, to_numpy
+from fastgsa._kernels.arrays import Array, like, to_numpy
 from fastgsa._kernels.cells import as_columns
 from fastgsa._kernels.grid_moments import Places, locate
 from fastgsa._kernels.partition_counts import cell_counts
@@ -20,6 +20,7 @@ from fastgsa._kernels.threads import parallel_map, spans
 from fastgsa._progress import progress_bar
 
 _VALUES_PER_PASS = 1 << 15  # what the kernels get at a time: few calls, and in cache
+_GPU_VALUES_PER_PASS = 1 << 23  # a pass ends in some twenty waits, and holds 100 bytes a value
 _COLUMNS_PER_PASS = 256
 _VALUES_PER_READ = 1 << 22
 _COLUMNS_PER_READ = 64  # a cache line of each row
@@ -33,7 +34,8 @@ def score_features(
 ) -> np.ndarray:
     """(4, *shape): each feature's value, raw value, floor and p-value."""
     shuffles = options.plan(table.rows)
-    step = max(1, min(_VALUES_PER_PASS // table.rows, _COLUMNS_PER_PASS))
+    per_pass = _GPU_VALUES_PER_PASS if table.on_gpu else _VALUES_PER_PASS
+    step = max(1, min(per_pass // table.rows, _COLUMNS_PER_PASS))
     read = min(_VALUES_PER_READ // table.rows, _COLUMNS_PER_READ, table.size // _LEAST_BLOCKS)
     width = min(max(step, read), _NULL_VALUES // max(options.permutations, 1))
     blocks = table.blocks(-(-table.size // -(-table.size // width)))  # of about equal width
@@ -66,7 +68,7 @@ class _Scorer:
         if self.codes is not None and columns.itemsize == 1:
             return self._results(*self._from_counts(columns, self.codes, block))
         results = []
-        for span in spans(len(columns), len(columns) if on_gpu(columns) else step):
+        for span in spans(len(columns), step):
             x, at_x, at_y = self._read(columns[span], block, span.start)
             results.append(self._results(x, pair_traces(x.factors, self.y.factors, at_x, at_y)))
         return np.hstack(results)

@@ -21,6 +21,7 @@ from fastgsa._dependence.hsic.vectors import (
     sum_pairs,
 )
 from fastgsa._inputs.table import Table
+from fastgsa._kernels.arrays import on_gpu
 from fastgsa._kernels.cpu._jit import REORDER_SUMS, jit
 from fastgsa._kernels.threads import parallel_map, spans
 from fastgsa._progress import progress_bar
@@ -67,7 +68,7 @@ class _Null:
 
         if not self.small:
             short = self.pairs * pair_cost(self.x, self.y) <= _SHORT_TASK
-            return join(parallel_map(tiled, orders) if short else map(tiled, orders))
+            return join(parallel_map(tiled, orders, serial=on_gpu(self.x.values) or not short))
         K, L = self._grams
         tasks = spans(len(orders), _PAIRS_PER_TASK // self.pairs)
         products = parallel_map(lambda span: _products(K, L, orders[span].view(np.uint64)), tasks)
