@@ -29,9 +29,9 @@ from fastgsa._kernels.threads import get_num_threads as get_num_threads
 from fastgsa._kernels.threads import set_num_threads as set_num_threads
 from fastgsa._training.replicated import ReplicatedModel as ReplicatedModel
 from fastgsa._training.tracker import MeanDimensionTracker as MeanDimensionTracker
+from fastgsa._variance.basis import PCABasis as PCABasis
 from fastgsa._variance.layers import LayerDimension as LayerDimension
 from fastgsa._variance.mean_dimension import mean_dimension as mean_dimension
-from fastgsa._variance.pca import PCABasis as PCABasis
 from fastgsa._variance.pca import fit_pca as fit_pca
 from fastgsa._variance.results import MeanDimension as MeanDimension
 from fastgsa._variance.results import SobolIndices as SobolIndices

@@ -63,6 +63,21 @@ def test_containers_give_the_plain_arrays_answer(name):
     assert value(data, **options) == pytest.approx(value(X, **options), rel=1e-3)
 
 
+@pytest.mark.parametrize("name", ["Fortran order", "pandas", "polars", "tensor", "read-only"])
+def test_long_data_in_several_chunks_is_read_alike_and_not_edited(name):
+    def editing(x):
+        scores = score(x)
+        if isinstance(x, np.ndarray | torch.Tensor):
+            x *= 0
+        return scores
+
+    long = np.random.default_rng(0).integers(0, 100, (40_000, 3)).astype(np.float64)
+    data = CONTAINERS[name](long)
+    assert value(data, editing) == pytest.approx(value(long))
+    assert np.allclose(gsa.fit_pca(data).components, gsa.fit_pca(long).components)
+    assert np.array_equal(data, long)
+
+
 def test_memory_map(tmp_path):
     np.save(tmp_path / "X.npy", X)
     assert value(np.load(tmp_path / "X.npy", mmap_mode="r")) == value(X)

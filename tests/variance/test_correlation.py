@@ -26,6 +26,12 @@ def test_independent_features_pass(draw, shape):
         assert gsa.mean_dimension(total, X, pairs=[[0, 1], [1, 2], [2, 3]]).pairs == 3
 
 
+def test_constants_that_go_missing_together_pass():
+    X = np.c_[np.random.default_rng(0).normal(size=500), np.full((500, 2), 0.1)]
+    X[::3, 1:] = np.nan
+    assert gsa.mean_dimension(lambda x: x[:, 0], X).pairs == 500
+
+
 def test_pixels_are_refused_with_the_choices():
     with pytest.raises(ValueError, match=r"basis='pca'.*groups=.*independent=True.*'features'"):
         gsa.mean_dimension(total, gsa.datasets.digits()[0])

@@ -29,10 +29,17 @@ def test_equals_the_svd_of_standardised_data(rows, features, seed):
     assert_allclose(basis.inverse_layer()(torch.tensor(z)), X, atol=1e-6)
 
 
+def test_solving_on_another_thread_changes_nothing(monkeypatch):
+    X = correlated(50, 7)
+    here = gsa.fit_pca(X)
+    monkeypatch.setattr(pca, "_QUICK_ORDER", 0)
+    assert np.allclose(gsa.fit_pca(X).components, here.components)
+
+
 def test_blocks_and_strips_change_nothing(monkeypatch):
     X = correlated(50, 7)
     whole = gsa.fit_pca(X)
-    monkeypatch.setattr(pca, "_BLOCK_VALUES", 30)
+    monkeypatch.setattr("fastgsa._blackbox.samples._MOST_BLOCK_VALUES", 30)
     monkeypatch.setattr(pca, "_STRIP_COLUMNS", 3)
     assert_allclose(gsa.fit_pca(X).components, whole.components, atol=1e-9)
 

@@ -9,6 +9,7 @@ from torch import Tensor
 # On a CPU, batches whose inputs and activations stay in cache are the fastest. Counted in values.
 _CPU_INPUT_VALUES = 1_250_000
 _CPU_ACTIVATION_VALUES = 6_500_000
+_ENOUGH_ROWS = 256  # to spread a call's fixed cost. More must fit the cache, activations and all.
 _MOST_ROWS = 16_384
 # This fills any card. With more memory to spare, the batch and its rounding no longer depend on it.
 _GPU_ACTIVATION_VALUES = 1 << 28
@@ -26,6 +27,7 @@ def default_batch_size(device: torch.device, inputs: int, widest_activation: int
         rows = min(room, _GPU_ACTIVATION_VALUES) // widest
     else:
         rows = min(_CPU_INPUT_VALUES // inputs, _CPU_ACTIVATION_VALUES // widest)
+        rows = min(rows, max(_ENOUGH_ROWS, _CPU_INPUT_VALUES // widest))
     rows = min(max(rows, 1), _MOST_ROWS)
     return 1 << (rows.bit_length() - 1)  # a power of two divides evenly among threads
 

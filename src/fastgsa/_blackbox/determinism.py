@@ -2,9 +2,9 @@
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from fastgsa._blackbox.runner import Runner
+from fastgsa._kernels.arrays import to_numpy
 
 _FEWEST_ROWS, _MOST_ROWS = 8, 64
 
@@ -12,18 +12,18 @@ _FEWEST_ROWS, _MOST_ROWS = 8, 64
 def refuse_randomness(runner: Runner, rows: int, labels: np.ndarray | None = None) -> None:
     """Score a few of the data's `rows`, then half of them again in another batch, and compare."""
     count = min(rows, max(_FEWEST_ROWS, min(runner.batch_size, _MOST_ROWS)))
-    chosen = np.linspace(0, rows - 1, count).astype(np.int64)
+    chosen = np.arange(count) * (rows - 1) // (count - 1)
 
-    def score(which: np.ndarray) -> Tensor:
+    def score(which: np.ndarray) -> np.ndarray:
         columns = None if labels is None else torch.tensor(labels[which], device=runner.device)
-        return runner.evaluate_rows(which, columns=columns)
+        return to_numpy(runner.evaluate_rows(which, columns=columns))
 
     first = score(chosen)
-    tolerance = 1e-3 * first.std(0) + 64 * runner.resolution * first.abs().max()
+    tolerance = 1e-3 * first.std(0) + 64 * runner.resolution * abs(first).max()
     again = np.arange(count)[::-2].copy()
-    if not ((score(chosen[again]) - first[again]).abs() > tolerance).any():
+    if not (abs(score(chosen[again]) - first[again]) > tolerance).any():
         return
-    if ((score(chosen) - first).abs() > tolerance).any():
+    if (abs(score(chosen) - first) > tolerance).any():
         raise ValueError(
             "model gave two answers for the same rows of X, and that noise would count as "
             "interaction. Switch off what is random: dropout or sampling that eval mode does not "

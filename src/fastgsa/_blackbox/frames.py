@@ -7,8 +7,10 @@ import numpy as np
 from torch import Tensor
 
 from fastgsa._inputs.columns import frame_columns, is_instance, read_column
+from fastgsa._inputs.frames import column_names, column_types
 from fastgsa._inputs.objects import EXACT_IN_FLOAT64
 from fastgsa._kernels.arrays import to_numpy
+from fastgsa._kernels.cells import as_columns
 
 
 class FrameCodec:
@@ -18,15 +20,29 @@ class FrameCodec:
     """
 
     def __init__(self, name: str, frame: Any) -> None:
-        columns = frame_columns(frame)
-        self.names = tuple(label for label, _ in columns)
-        self.matrix = np.empty(frame.shape)
+        self.names = column_names(frame)
         self._frame = frame
         self._polars = is_instance(frame, "polars", "DataFrame")
-        self._series = [series for _, series in columns]
         self._row_of_code: dict[int, np.ndarray] = {}
         self._whole: set[int] = set()
-        for position, (label, series) in enumerate(columns):
+        self._plain = self._is_plain_floats()
+        self.matrix = frame.to_numpy() if self._plain else self._encode(name)
+        self.coded = tuple(self._row_of_code)
+
+    def _is_plain_floats(self) -> bool:
+        """Whether the frame is one float matrix already, as most are."""
+        if len(dtypes := set(column_types(self._frame))) != 1:
+            return False
+        if not self._polars:
+            return dtypes <= {np.dtype(np.float32), np.dtype(np.float64)}
+        polars = sys.modules["polars"]
+        floats = dtypes.pop() in (polars.Float32, polars.Float64)
+        return floats and not any(self._frame.null_count().row(0))
+
+    def _encode(self, name: str) -> np.ndarray:
+        self._series = [series for _, series in frame_columns(self._frame)]
+        matrix = np.empty(self._frame.shape, order="F")
+        for position, (label, series) in enumerate(zip(self.names, self._series, strict=True)):
             values, levels = read_column(f"{name}[{label!r}]", series)
             kind = self._kind(series) if levels is None else "O"
             if kind in "biu" and not (np.abs(values) > EXACT_IN_FLOAT64).any():
@@ -34,14 +50,18 @@ class FrameCodec:
             elif kind != "f":
                 _, first, values = np.unique(values, return_index=True, return_inverse=True)
                 self._row_of_code[position] = first
-            self.matrix[:, position] = values
-        self.coded = tuple(self._row_of_code)
-        self._all_float64 = not self._polars and all(s.dtype == np.float64 for s in self._series)
+            matrix[:, position] = values
+        return matrix
 
     def decode(self, batch: Tensor) -> Any:
         matrix = to_numpy(batch)
-        if self._all_float64:
-            return sys.modules["pandas"].DataFrame(matrix, columns=self._frame.columns, dtype=float)
+        if self._plain:
+            matrix = matrix.astype(self.matrix.dtype, copy=False)
+            if self._polars:
+                return sys.modules["polars"].DataFrame(
+                    as_columns(matrix).T, self.names, orient="row"
+                )
+            return sys.modules["pandas"].DataFrame(matrix, columns=self._frame.columns, copy=False)
         columns = [self._decode_column(i, values) for i, values in enumerate(matrix.T)]
         if self._polars:
             return sys.modules["polars"].DataFrame(columns)
@@ -53,7 +73,8 @@ class FrameCodec:
             return series.dtype.kind
         if series.dtype.is_float():
             return "f"
-        return "i" if series.dtype.is_integer() or series.dtype.to_python() is bool else "O"
+        boolean = sys.modules["polars"].Boolean
+        return "i" if series.dtype.is_integer() or series.dtype == boolean else "O"
 
     def _decode_column(self, position: int, values: np.ndarray) -> Any:
         series = self._series[position]

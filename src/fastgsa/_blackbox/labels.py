@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastgsa._inputs.arrays import check_same_length
-from fastgsa._inputs.columns import read_column
+from fastgsa._inputs.columns import distinct_codes, read_column
 
 
 def class_positions(labels: Any, rows: int, model: Any, outputs: int) -> np.ndarray:
@@ -17,7 +17,7 @@ def class_positions(labels: Any, rows: int, model: Any, outputs: int) -> np.ndar
     check_same_length("labels", len(column.values), rows)
     if missing := int(column.missing.sum()):
         raise ValueError(f"labels is missing in {missing:,} rows; drop them from labels and X.")
-    distinct, codes = np.unique(column.values, return_inverse=True)
+    distinct, codes = distinct_codes(column.values)
     found = (distinct if column.levels is None else column.levels[distinct]).tolist()
     classes = getattr(getattr(model, "__self__", model), "classes_", None)
     known = list(range(outputs)) if classes is None else np.asarray(classes).tolist()

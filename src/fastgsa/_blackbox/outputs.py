@@ -26,7 +26,7 @@ def as_scores(result: Any, rows: int) -> Tensor:
     if not isinstance(result, Tensor):
         array = np.asarray(result)
         if isinstance(result, np.ma.MaskedArray):
-            array = result.astype(np.float64).filled(np.nan)
+            array = np.ma.filled(result.astype(np.float64), np.nan)
         elif array.dtype == object and all(isinstance(item, Real) for item in array.flat):
             array = array.astype(np.float64)
         if array.dtype.kind not in "biuf":
@@ -34,7 +34,9 @@ def as_scores(result: Any, rows: int) -> Tensor:
                 f"model returns {type(result).__name__} of dtype {array.dtype}, not numbers. Pass "
                 "a function that returns scores, such as predict_proba, or an output= that does."
             )
-        result = torch.from_numpy(np.array(array, array.dtype.newbyteorder("="), order="C"))
+        usable = array.flags.writeable and min(array.strides, default=0) >= 0
+        dtype = np.float64 if array.dtype == np.longdouble else array.dtype.newbyteorder("=")
+        result = torch.from_numpy(np.array(array, dtype, order="C", copy=None if usable else True))
     if rows == 1 and result.shape[:1] != (1,):  # the model squeezed the batch axis away
         result = result[None]
     if result.shape[:1] != (rows,) or not result.numel() or result.is_complex():

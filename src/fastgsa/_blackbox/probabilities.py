@@ -1,14 +1,15 @@
 """Telling logits from probabilities, and turning either into the probabilities asked for."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from torch import Tensor
-from torch.nn.functional import logsigmoid
 
+from fastgsa._blackbox.native import native
 from fastgsa._blackbox.samples import Samples
+from fastgsa._kernels.arrays import Array, is_tensor, namespace
 from fastgsa._kernels.threads import spans
 
 # Forests return probabilities of exactly 0. This is where scikit-learn's log loss clips them.
@@ -26,23 +27,32 @@ class Link(NamedTuple):
     both_classes: bool  # whether a single column, the positive class, becomes two
     smallest: float  # what a probability is raised to before its logarithm is taken
 
-    def __call__(self, scores: Tensor) -> Tensor:
-        single = scores.shape[1] == 1
+    def __call__(self, scores: Array) -> Array:
+        xp, single = namespace(scores), scores.shape[1] == 1
         if single and self.both_classes:
-            scores = torch.cat([-scores if self.from_logits else 1 - scores, scores], 1)
-        if not self.from_logits:
-            return scores.clamp_min(self.smallest).log() if self.log else scores
-        if single:
-            return logsigmoid(scores) if self.log else scores.sigmoid()
-        return scores.log_softmax(1) if self.log else scores.softmax(1)
+            scores = xp.hstack([-scores if self.from_logits else 1 - scores, scores])
+        with np.errstate(all="ignore"):  # what is not finite is refused later
+            if not self.from_logits:
+                return xp.log(scores.clip(self.smallest)) if self.log else scores
+            logs = -xp.logaddexp(xp.zeros_like(scores), -scores) if single else _log_softmax(scores)
+            return logs if self.log else xp.exp(logs)
 
 
-def improbable_rows(scores: Tensor) -> Tensor:
+def _log_softmax(logits: Array) -> Array:
+    if is_tensor(logits):
+        return logits.log_softmax(1)
+    logits = np.asfortranarray(logits) if logits.shape[1] < len(logits) else logits
+    logits = logits - logits.max(1, keepdims=True)
+    return logits - np.log(np.exp(logits).sum(1, keepdims=True))
+
+
+def improbable_rows(scores: Array) -> Array:
     """Which rows of (rows, classes) cannot be probabilities."""
-    outside = ((scores < -1e-6) | (scores > 1 + 1e-6)).any(1)
+    outside = (scores < -1e-6) | (scores > 1 + 1e-6)
+    rows = outside.any(1) if is_tensor(scores) or outside.any() else np.False_
     if scores.shape[1] == 1:
-        return outside
-    return outside | ((scores.sum(1) - 1).abs() > _SUM_TOLERANCE)
+        return rows
+    return rows | (abs(namespace(scores).einsum("rc->r", scores) - 1) > _SUM_TOLERANCE)
 
 
 def returns_logits(
@@ -55,7 +65,7 @@ def returns_logits(
             f"{probe.dtype} of shape {tuple(probe.shape[1:])} per row. Pass a model that returns "
             "those (predict_proba, not predict), or a function as output=."
         )
-    if improbable_rows(probe.reshape(len(probe), -1).float()).any():
+    if improbable_rows(native(probe.reshape(len(probe), -1).float())).any():
         return True
     if probe[0].numel() > 1:
         return False
@@ -73,7 +83,9 @@ def returns_logits(
 
 
 def check_scores(scores: Tensor, link: Link | None, improbable: int) -> None:
-    if not scores.sum().isfinite() and (bad := int((~scores.isfinite()).any(1).sum())):
+    with np.errstate(all="ignore"):
+        finite = math.isfinite(native(scores).sum())
+    if not finite and (bad := int((~scores.isfinite()).any(1).sum())):
         rows = f"for {bad:,} of {len(scores):,} rows"
         if link is not None and link.log and not link.from_logits and not scores.isnan().any():
             raise ValueError(

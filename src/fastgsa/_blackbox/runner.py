@@ -13,6 +13,7 @@ from fastgsa._blackbox import state
 from fastgsa._blackbox.batching import default_batch_size
 from fastgsa._blackbox.callers import FunctionCaller, ModuleCaller
 from fastgsa._blackbox.hooks import can_watch, watching
+from fastgsa._blackbox.native import as_tensor, native, pick_columns
 from fastgsa._blackbox.outputs import Output, as_scores, check_output, resolution
 from fastgsa._blackbox.probabilities import (
     SMALLEST_PROBABILITY,
@@ -115,8 +116,8 @@ class Runner:
             scores, widest = self._probe()
         except (AssertionError, IndexError, RuntimeError) as error:
             error.add_note(
-                f"model was given a batch of shape {(rows, *samples.shape)} from {samples.name}. It "
-                "must take any number of rows: export it with a dynamic first axis, if you do."
+                f"model was given a batch of shape {(rows, *samples.shape)} from {samples.name}. "
+                "It must take any number of rows: export it with a dynamic first axis, if you do."
             )
             raise
         self._probe_scores, self.output_shape = scores.clone(), tuple(scores.shape[1:])
@@ -133,14 +134,14 @@ class Runner:
             self._link = Link(logits, output != "probability", classes, smallest)
         self.batch_size = min(gather(self.batch_size))  # callers cut their work by it
 
-    def choose_layout(self) -> bool:
+    def choose_layout(self, score: Callable[[], Tensor] | None = None) -> bool:
         """Whether batches go in channels-last. Build them so, to save a copy. Decided once."""
         if self._channels_last is None:
             caller, self._channels_last = self._caller, False
             images = len(self._samples.shape) == 3 and not self.takes_integers
             if images and isinstance(caller, ModuleCaller):
                 self._channels_last = caller.try_channels_last(
-                    self._score_probe, self._probe_scores
+                    score or self._score_probe, self._probe_scores
                 )
         return self._channels_last
 
@@ -181,7 +182,17 @@ class Runner:
 
     def differentiable(self, batch: Tensor, sources: np.ndarray) -> Tensor:
         """The scores (rows, outputs) of one batch, with their graph. Enable gradients first."""
-        scores = self._as_matrix(self._score(batch, sources))
+        found = []
+
+        def score() -> Tensor:
+            found.append(self._score(batch.clone(), sources))  # the model may edit its input
+            return found[-1][: len(self._probe_rows)].detach()
+
+        # A first batch that starts with the probe's rows tries the layout at no cost.
+        untried = self._channels_last is None and len(batch) >= len(self._probe_rows)
+        if not (untried and self.choose_layout(score)):
+            score()
+        scores = self._as_matrix(found[-1])
         return scores if self._link is None else self._link(scores)
 
     def _evaluate_run(
@@ -195,8 +206,8 @@ class Runner:
     ) -> tuple[Tensor, int]:
         """The scores of a run of rows, and how many of them should be probabilities but are not."""
         width = self.outputs if columns is None else 1
-        scores = torch.empty((stop - first, width), dtype=torch.float64, device=self.device)
-        improbable: Tensor | int = 0
+        scores = native(torch.empty((stop - first, width), dtype=torch.float64, device=self.device))
+        improbable: Any = 0
         start = first
         while start < stop:
             span = slice(start, min(start + self.batch_size, stop))
@@ -207,16 +218,17 @@ class Runner:
                     raise
                 self.batch_size = (span.stop - start) // 2
                 continue
-            batch = self._as_matrix(batch.detach())
+            batch = native(self._as_matrix(batch.detach()))
             if self._link is not None:
                 improbable += 0 if self._link.from_logits else improbable_rows(batch).sum()
                 batch = self._link(batch)
-            kept = batch if columns is None else batch.gather(1, columns[span, None])
-            scores[start - first : span.stop - first] = kept
+            if columns is not None and self.outputs > 1:
+                batch = pick_columns(batch, native(columns)[span])[:, None]
+            scores[start - first : span.stop - first] = batch
             if advance is not None:
                 advance(span.stop - start)
             start = span.stop
-        return scores, int(improbable)
+        return as_tensor(scores), int(improbable)
 
     def _evaluate_shared(
         self, work: Callable[[int, int], tuple[Tensor, int]], count: int, starts: np.ndarray | None
@@ -233,7 +245,7 @@ class Runner:
         return torch.cat(scores).to(self.device), sum(improbable)
 
     def _score(self, batch: Tensor, sources: np.ndarray | None) -> Tensor:
-        rows = len(batch)
+        rows = batch.shape[0]
         side_inputs = {k: self._side_rows(v, sources) for k, v in self._side_inputs.items()}
         with self._caller.default_device or nullcontext():
             result = self._pick(self._caller(batch, **side_inputs))
@@ -249,7 +261,7 @@ class Runner:
         return torch.as_tensor(value[sources]).to(self._caller.device, non_blocking=True)
 
     def _as_matrix(self, scores: Tensor) -> Tensor:
-        scores = scores.reshape(len(scores), -1)
+        scores = scores.reshape(scores.shape[0], -1)
         if scores.shape[1] != self._width:
             raise ValueError(
                 f"model returned {self._width} values per row for one batch and {scores.shape[1]} "

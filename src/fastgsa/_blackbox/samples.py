@@ -1,9 +1,9 @@
 """A user's rows as tensors, and tensors back in the form that the user's function expects."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
@@ -11,9 +11,18 @@ from torch import Tensor
 
 from fastgsa._blackbox.batching import move
 from fastgsa._blackbox.frames import FrameCodec
+from fastgsa._blackbox.native import native
 from fastgsa._inputs.arrays import as_array, check_row_count
 from fastgsa._inputs.columns import is_frame, is_instance
-from fastgsa._kernels.arrays import to_numpy
+from fastgsa._kernels.arrays import Array, to_numpy
+from fastgsa._kernels.cells import as_columns
+from fastgsa._kernels.swapped_rows import as_bits
+from fastgsa._kernels.threads import spans
+
+Reader: TypeAlias = Callable[[slice | np.ndarray], Tensor]
+
+_BLOCK_VALUES = 1 << 19
+_FEWEST_BLOCK_ROWS, _MOST_BLOCK_VALUES = 1024, 1 << 22
 
 
 @dataclass(frozen=True)
@@ -22,15 +31,16 @@ class Samples:
 
     name: str  # the argument's, for messages
     count: int
-    read: Callable[[np.ndarray], Tensor]  # always a copy, which a model is free to edit
+    read: Reader  # always a copy, which a model is free to edit
     present: Callable[[Tensor], Any]  # a batch, as the kind of container that the data was
     tensors: bool  # whether that container is a tensor
     names: tuple[str, ...] | None = None
     coded: tuple[int, ...] = ()  # the features whose numbers only stand for text or dates
+    stored: np.ndarray | None = None  # the user's own memory, where NumPy can view it
     first: Tensor = field(init=False)  # (1, *shape)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "first", self.read(np.zeros(1, np.int64)))
+        object.__setattr__(self, "first", self.read(slice(1)))
         if not self.features:
             raise ValueError(f"{self.name} has no features; pass at least one column.")
 
@@ -51,13 +61,19 @@ class Samples:
 
     def rows(self, index: slice | np.ndarray, device: torch.device | None = None) -> Tensor:
         """A contiguous copy of some rows, in the data's own dtype."""
-        if isinstance(index, slice):
-            index = np.arange(*index.indices(self.count))
         rows = self.read(index).contiguous()
         return rows if device is None else move(rows, device)
 
+    def blocks(self) -> Iterator[tuple[slice, Array]]:
+        """All rows as (rows, features), to read only, in pieces that fit the cache if they can."""
+        values = min(max(_BLOCK_VALUES, _FEWEST_BLOCK_ROWS * self.features), _MOST_BLOCK_VALUES)
+        for span in spans(self.count, max(1, values // self.features)):
+            rows = native(self.rows(span)) if self.stored is None else self.stored[span]
+            yield span, rows.reshape(-1, self.features)
+
 
 _BYTES = (torch.uint8, torch.bool)
+_TRANSPOSED = (np.uint8, np.float32, np.float64)  # the types that have a kernel for it
 
 
 def read_samples(name: str, data: Any, least: int = 2) -> Samples:
@@ -65,8 +81,7 @@ def read_samples(name: str, data: Any, least: int = 2) -> Samples:
     if is_frame(data):
         check_row_count(name, len(data), least)
         codec = FrameCodec(name, data)
-        read = _array_reader(codec.matrix)
-        return Samples(name, len(data), read, codec.decode, False, codec.names, codec.coded)
+        return _of_array(name, codec.matrix, codec.decode, names=codec.names, coded=codec.coded)
     if isinstance(data, torch.utils.data.DataLoader | torch.utils.data.IterableDataset):
         raise TypeError(f"{name} must allow access by row; pass a map-style Dataset or a tensor.")
     if is_dataset(data):
@@ -76,12 +91,21 @@ def read_samples(name: str, data: Any, least: int = 2) -> Samples:
     check_row_count(name, len(array), least)
     if isinstance(data, Tensor):
         tensor = data.detach()
+        if tensor.is_cpu and tensor.dtype != torch.bfloat16:
+            return _of_array(name, array, _unchanged, tensors=True)
         return Samples(name, len(tensor), _tensor_reader(tensor), _sender(tensor.device), True)
     if array.dtype.kind not in "biuf":
         array = _as_numbers(name, array)
     if isinstance(data, list | tuple) and isinstance(data[0], Tensor):
-        return Samples(name, len(array), _array_reader(array), _sender(data[0].device), True)
-    return Samples(name, len(array), _array_reader(array), to_numpy, False)
+        return _of_array(name, array, _sender(data[0].device), tensors=True)
+    return _of_array(name, array, to_numpy)
+
+
+def _of_array(
+    name: str, array: np.ndarray, present: Any, tensors: bool = False, **columns: Any
+) -> Samples:
+    read = _array_reader(array)
+    return Samples(name, len(array), read, present, tensors, stored=array, **columns)
 
 
 def is_dataset(data: Any) -> bool:
@@ -109,16 +133,39 @@ def _sender(device: torch.device) -> Callable[[Tensor], Tensor]:
     return lambda batch: batch.to(device)
 
 
-def _array_reader(array: np.ndarray) -> Callable[[np.ndarray], Tensor]:
-    native = np.float64 if array.dtype == np.longdouble else array.dtype.newbyteorder("=")
-    return lambda index: torch.from_numpy(np.asarray(array[index], native, order="C"))
+def _array_reader(array: np.ndarray) -> Reader:
+    dtype = np.float64 if array.dtype == np.longdouble else array.dtype.newbyteorder("=")
+    flags = array.flags
+    by_column = array.ndim == 2 and not flags.c_contiguous and array.strides[0] == array.itemsize
+
+    def read(index: slice | np.ndarray) -> Tensor:
+        if isinstance(index, slice):
+            rows = array[index]
+        elif flags.aligned and flags.c_contiguous:  # take is the fastest, but copies other layouts
+            rows = array.take(index, 0)
+        elif flags.aligned and by_column and flags.f_contiguous:
+            rows = array.T.take(index, 1).T
+        else:
+            rows = array[index]
+        if by_column and len(rows) >= _FEWEST_BLOCK_ROWS and dtype == array.dtype in _TRANSPOSED:
+            rows = as_columns(rows.T)
+        copy = np.may_share_memory(rows, array) or None
+        return torch.from_numpy(np.array(rows, dtype, order="C", copy=copy))
+
+    return read
 
 
-def _tensor_reader(tensor: Tensor) -> Callable[[np.ndarray], Tensor]:
-    return lambda index: tensor.index_select(0, move(torch.from_numpy(index.copy()), tensor.device))
+def _tensor_reader(tensor: Tensor) -> Reader:
+    def read(index: slice | np.ndarray) -> Tensor:
+        if isinstance(index, slice):
+            return tensor[index].clone()
+        rows = move(torch.from_numpy(index.copy()), tensor.device)
+        return as_bits(tensor).index_select(0, rows).view(tensor.dtype)  # unsigned types lack it
+
+    return read
 
 
-def _dataset_reader(name: str, dataset: Any) -> Callable[[np.ndarray], Tensor]:
+def _dataset_reader(name: str, dataset: Any) -> Reader:
     def read_one(row: int) -> Tensor:
         item = dataset[row]
         if isinstance(item, tuple | list) and np.ndim(item[0]):  # (input, label, ...)
@@ -129,11 +176,12 @@ def _dataset_reader(name: str, dataset: Any) -> Callable[[np.ndarray], Tensor]:
                 "returns a tensor, or (tensor, label)."
             )
         if isinstance(item, np.ndarray):  # perhaps flipped, which torch cannot view
-            return _array_reader(item[None])(np.zeros(1, np.int64))[0]
+            return _array_reader(item[None])(slice(1))[0]
         return item.detach() if isinstance(item, Tensor) else torch.tensor(item, device="cpu")
 
-    def read(index: np.ndarray) -> Tensor:
-        rows = [read_one(row) for row in index.tolist()]
+    def read(index: slice | np.ndarray) -> Tensor:
+        wanted = range(len(dataset))[index] if isinstance(index, slice) else index.tolist()
+        rows = [read_one(row) for row in wanted]
         if any(row.shape != shape for row in rows):
             raise ValueError(f"{name} yields samples of unequal shape; resize or pad them to one.")
         return torch.stack(rows)

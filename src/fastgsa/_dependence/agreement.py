@@ -81,14 +81,20 @@ def _counts_from_0_or_1(ordered: np.ndarray) -> bool:
 
 def read_ranking(name: str, data: Any) -> Ranking:
     values, features = read_scores(name, data)
-    distinct, group, ties = np.unique(values.ravel(), return_inverse=True, return_counts=True)
-    if len(distinct) < 2:
+    order = np.argsort(values, axis=None)
+    ordered = values.take(order)
+    starts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
+    if len(starts) < 2:
         raise ValueError(f"{name} ranks nothing; it needs at least two different scores.")
     places = np.arange(values.size, 0, -1)  # from the least important to the most
     by_place = np.stack([-places, np.cumsum(1 / places)])
-    scores = (np.add.reduceat(by_place, np.cumsum(ties) - ties, axis=1) / ties)[:, group]
-    scores -= scores.mean(1, keepdims=True)
-    scores /= np.linalg.norm(scores, axis=1, keepdims=True)
+    if len(starts) < values.size:
+        ties = np.diff(starts, append=values.size)
+        by_place = (np.add.reduceat(by_place, starts, axis=1) / ties).repeat(ties, axis=1)
+    by_place -= by_place.mean(1, keepdims=True)
+    by_place /= np.sqrt(np.einsum("kf,kf->k", by_place, by_place))[:, None]
+    scores = np.empty_like(by_place)
+    scores[0, order], scores[1, order] = by_place
     return Ranking(name, values.squeeze().shape, features, scores)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastgsa._blackbox.labels import class_positions
+from fastgsa._blackbox.native import native, pick_columns
 from fastgsa._blackbox.runner import Model, running
 from fastgsa._blackbox.samples import is_dataset, read_samples
 from fastgsa._dependence.permutations import plan_shuffles
@@ -143,8 +144,8 @@ def _run(
     ):
         classes = class_positions(labels, table.rows, model, runner.outputs)
         for span in spans(table.rows, max(1, _SCORES_HELD // runner.outputs)):
-            scores = runner.evaluate_rows(np.arange(span.start, span.stop), advance=advance)
-            loss[span] = -to_numpy(scores.gather(1, like(classes[span, None], scores)))[:, 0]
+            scores = native(runner.evaluate_rows(np.arange(span.start, span.stop), advance=advance))
+            loss[span] = -to_numpy(pick_columns(scores, like(classes[span], scores)))
             correct[span] = to_numpy(scores.argmax(1)) == classes[span]
     return table, loss, classes, correct
 

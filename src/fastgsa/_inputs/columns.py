@@ -79,6 +79,17 @@ def kernel_numbers(values: Array) -> Array:
     return values.astype(np.float32 if np.can_cast(values.dtype, np.float32) else float, copy=False)
 
 
+def distinct_codes(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct values in rising order, and each value's int64 position among them."""
+    if values.dtype.kind in "iu" and values.min() >= 0 and values.max() < 2 * len(values):
+        values = values.astype(np.int64, copy=False)
+        present = np.bincount(values) > 0  # the usual labels need no sort
+        codes = values if present.all() else (np.cumsum(present) - 1)[values]
+        return np.flatnonzero(present), codes
+    distinct = np.unique(values)
+    return distinct, np.searchsorted(distinct, values)
+
+
 def as_floats(values: np.ndarray, missing: np.ndarray) -> np.ndarray:
     """Floats with NaN where `missing`. Integers too large for a float are first shifted to 0."""
     present = values[~missing]

@@ -1,8 +1,11 @@
 """The columns of pandas and polars frames, many at a time: a frame may have 100,000."""
 
+import gc
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -21,18 +24,38 @@ def series_at(frame: Any, position: int) -> Any:
     return frame.to_series(position) if _is_polars(frame) else frame.iloc[:, position]
 
 
+def column_types(frame: Any) -> list[Any]:
+    """Each column's dtype; for polars its class, which hashes faster and says enough."""
+    if not _is_polars(frame):
+        return frame.dtypes.tolist()
+    with _collector_paused():
+        return list(map(type, frame.dtypes))
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """polars makes an object per column, enough to set off full collections of 0.1 s each."""
+    if collecting := gc.isenabled():
+        gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
+
+
 def column_groups(frame: Any) -> tuple[list[Group], list[int]]:
     """The numeric columns, unread, in one group per dtype; and the positions of the rest."""
     polars = _is_polars(frame)
-    dtypes = frame.dtypes if polars else frame.dtypes.tolist()
     by_dtype: dict[Any, list[int]] = {}
-    # Hashing a polars dtype is slow, and its class says all that matters here.
-    for position, dtype in enumerate(map(type, dtypes) if polars else dtypes):
-        by_dtype.setdefault(dtype, []).append(position)
+    start = 0
+    for dtype, run in groupby(column_types(frame)):
+        stop = start + len(list(run))
+        by_dtype.setdefault(dtype, []).extend(range(start, stop))
+        start = stop
     groups: list[Group] = []
     others: list[int] = []
-    for positions in by_dtype.values():
-        dtype = dtypes[positions[0]]
+    for dtype, positions in by_dtype.items():
         if polars and (dtype.is_numeric() or dtype == sys.modules["polars"].Boolean):
             groups.append((np.array(positions), partial(_load_polars, frame, positions)))
         elif not polars and dtype.kind in "biuf":
@@ -58,13 +81,13 @@ def _load_each(frame: Any, positions: list[int], span: slice) -> np.ndarray:
 
 
 def _load_polars(frame: Any, positions: list[int], span: slice) -> np.ndarray:
-    columns = [frame.to_series(position) for position in positions[span]]
-    if columns[0].dtype.is_decimal() or "128" in str(columns[0].dtype):
-        return _stack(columns)
-    joined = sys.modules["polars"].concat(columns)  # far faster than making a frame of them
-    if joined.has_nulls() and not joined.dtype.is_float():
-        return _stack(columns)
-    return read_column("X", joined).values.reshape(len(columns), -1).T
+    chosen = positions[span]
+    if not ((dtype := frame.to_series(chosen[0]).dtype).is_decimal() or "128" in str(dtype)):
+        with _collector_paused():  # concat is far faster than making a frame of them
+            joined = sys.modules["polars"].concat(list(map(frame.to_series, chosen)))
+        if dtype.is_float() or not joined.has_nulls():
+            return read_column("X", joined).values.reshape(len(chosen), -1).T
+    return _stack(list(map(frame.to_series, chosen)))
 
 
 def _stack(columns: list[Any]) -> np.ndarray:

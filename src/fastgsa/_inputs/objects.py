@@ -53,6 +53,6 @@ def _quantity(item: Any) -> tuple[str, Any]:
         return "time", (datetime.combine(_EPOCH, item, None) - _EPOCH) // _TICK
     if isinstance(item, timedelta):
         return "duration", item // _TICK
-    if isinstance(item, getattr(sys.modules.get("pandas"), "Period", ())):
+    if (pandas := sys.modules.get("pandas")) and type(item) is pandas.Period:
         return item.freqstr, item.ordinal
     return "other", None

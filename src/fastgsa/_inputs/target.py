@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastgsa._inputs.arrays import check_row_count, check_same_length
-from fastgsa._inputs.columns import Column, kernel_numbers, read_column
+from fastgsa._inputs.columns import Column, distinct_codes, kernel_numbers, read_column
 from fastgsa._inputs.options import check_choice
 from fastgsa._inputs.table import Block, Table, read_table
 from fastgsa._kernels.arrays import namespace, to_numpy
@@ -76,14 +76,7 @@ def missing_rows(name: str, table: Table, nan_policy: str) -> np.ndarray:
 def class_codes(name: str, column: Column, way_out: str) -> Column:
     """Labels without missing values as int64 codes 0, 1, ..., and the label of each code."""
     values = column.values
-    if values.dtype.kind in "iu" and values.min() >= 0 and values.max() < 2 * len(values):
-        values = values.astype(np.int64, copy=False)
-        present = np.bincount(values) > 0  # the usual case needs no sort
-        distinct = np.flatnonzero(present)
-        codes = values if present.all() else (np.cumsum(present) - 1)[values]
-    else:
-        distinct = np.unique(values)
-        codes = np.searchsorted(distinct, values)
+    distinct, codes = distinct_codes(values)
     if column.levels is not None:
         return Column(codes, column.levels[distinct])
     fractional = distinct.dtype.kind == "f" and (

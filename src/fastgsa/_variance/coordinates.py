@@ -11,8 +11,9 @@ from fastgsa._importance import Importance
 from fastgsa._inputs.arrays import as_array
 from fastgsa._inputs.options import check_choice
 from fastgsa._kernels.arrays import to_numpy
+from fastgsa._variance.basis import PCABasis
 from fastgsa._variance.correlation import refuse_correlated
-from fastgsa._variance.pca import PCABasis, fit_basis
+from fastgsa._variance.pca import fit_basis
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from statistics import NormalDist
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from fastgsa._blackbox.samples import Samples
+from fastgsa._kernels.arrays import to_numpy
 from fastgsa._kernels.threads import spans
 
 _WEAKEST_CORRELATION = 0.1
@@ -21,25 +21,23 @@ def refuse_correlated(samples: Samples, group_of: np.ndarray) -> None:
     if samples.count < 5 or not group_of.any():
         return
     values, columns = _subsample(samples)
-    rows, groups = len(values), torch.tensor(group_of[columns])
-    varying = values.any(0)
-    tested = ((groups[:, None] != groups) & varying & varying[:, None]).triu_()
-    if not (tests := int(tested.sum())):
+    rows, groups, varying = values.shape[1], group_of[columns], np.asarray(values.any(1))
+    tested = np.triu((groups[:, None] != groups) & varying & varying[:, None])
+    if not (tests := np.count_nonzero(tested)):
         return
-    r = (values.T @ values).mul_(tested)
+    r = _products(values) * tested
     bound = -NormalDist().inv_cdf(_FALSE_ALARM_RATE / (2 * tests))
-    suspect = r.abs() > max(_WEAKEST_CORRELATION, math.tanh(bound / math.sqrt(rows - 3)))
+    suspect = abs(r) > max(_WEAKEST_CORRELATION, math.tanh(bound / math.sqrt(rows - 3)))
     if suspect.any():
         # Skewed or sparse features pass Fisher's bound by meeting in a few rows. Demand many rows.
-        squares = values.square()
-        suspect &= r.square() > (0.8 * bound) ** 2 * (squares.T @ squares)
+        suspect &= r * r > (0.8 * bound) ** 2 * _products(values * values)
     # With few rows no single pair stands out, but all together may. Under independence r² has the
     # mean 1 / (rows − 1), whatever the distributions, and at most that variance.
-    excess = float(r.square().sum()) / tests - 1 / (rows - 1)
+    excess = float((r * r).sum()) / tests - 1 / (rows - 1)
     widespread = excess > max(_WEAKEST_CORRELATION**2, 10 / math.sqrt((rows - 1) * tests))
     if not (suspect.any() or widespread):
         return
-    strongest = divmod(int((r.abs() * (suspect | widespread)).argmax()), len(columns))
+    strongest = divmod(int((abs(r) * (suspect | widespread)).argmax()), len(columns))
     first, second = (_describe(samples, columns[position]) for position in strongest)
     rotation = "basis='pca' to swap uncorrelated components; "
     raise ValueError(
@@ -51,23 +49,36 @@ def refuse_correlated(samples: Samples, group_of: np.ndarray) -> None:
     )
 
 
-def _subsample(samples: Samples) -> tuple[Tensor, np.ndarray]:
-    """(rows, columns) values, each column centred and of length 1 or 0; and which columns."""
+def _products(values: np.ndarray) -> np.ndarray:
+    """By torch: NumPy's threads would go on spinning while a module runs."""
+    tensor = torch.from_numpy(values)
+    return (tensor @ tensor.T).numpy()
+
+
+def _subsample(samples: Samples) -> tuple[np.ndarray, np.ndarray]:
+    """(columns, rows) values, each column centred and of length 1 or 0; and which columns."""
     rng = np.random.default_rng(0)
-    count = min(samples.count, int(np.clip(_VALUES_READ // samples.features, 256, 8192)))
-    rows = np.sort(rng.choice(samples.count, count, replace=False))
+    count = min(samples.count, max(256, min(_VALUES_READ // samples.features, 8192)))
+    # One row from each of `count` equal stretches, so that no order or period in X misleads.
+    edges = np.arange(count + 1) * samples.count // count
+    rows = edges[:-1] + (rng.random(count) * np.diff(edges)).astype(np.int64)
     columns = np.arange(samples.features)
     if len(columns) > _MOST_COLUMNS:  # runs, since neighbours are the likeliest to be correlated
         starts = rng.choice(len(columns) // _RUN, _MOST_COLUMNS // _RUN, replace=False) * _RUN
         columns = (np.sort(starts)[:, None] + np.arange(_RUN)).ravel()
-    blocks = [
-        samples.rows(rows[span]).reshape(-1, samples.features).double()[:, columns].cpu()
-        for span in spans(count, max(1, _VALUES_READ // samples.features))
-    ]
-    values = torch.cat(blocks).nan_to_num_(math.nan, math.nan, math.nan)
-    values -= values[0].nan_to_num()  # so that a constant becomes exactly 0
-    values = values.sub_(values.nanmean(0)).nan_to_num_()
-    return values.div_(values.square().sum(0).sqrt()).nan_to_num_().float(), columns
+    values = np.empty((len(columns), count))
+    for span in spans(count, max(1, _VALUES_READ // samples.features)):
+        block = to_numpy(samples.rows(rows[span])).reshape(-1, samples.features)
+        values[:, span] = (block if len(columns) == samples.features else block[:, columns]).T
+    if not (finite := np.isfinite(values)).all():
+        values = np.where(finite, values, 0)
+        values = (values - np.take_along_axis(values, finite.argmax(1)[:, None], 1)) * finite
+        values += ~finite * (values.sum(1) / finite.sum(1).clip(1))[:, None]
+    values -= values[:, :1].copy()  # so that a constant becomes exactly 0
+    values -= values.mean(1, keepdims=True)
+    lengths = np.sqrt(np.einsum("cr,cr->c", values, values))
+    values *= 1 / np.where(lengths > 0, lengths, np.inf)[:, None]
+    return values.astype(np.float32), columns
 
 
 def _describe(samples: Samples, feature: int) -> str:

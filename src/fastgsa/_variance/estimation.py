@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
-from fastgsa._kernels.arrays import like, to_numpy
+from fastgsa._blackbox.native import as_tensor
+from fastgsa._kernels.arrays import Array, like, to_numpy
 from fastgsa._variance.experiment import Experiment
 from fastgsa._variance.layers import LayerWatcher
 from fastgsa._variance.sampling import Draw, SwapSampler
@@ -43,8 +43,8 @@ class Estimation:
         self._experiment, self._sampler, self._watcher = experiment, sampler, watcher
         self._rng, self._advance = rng, advance
         self._sums = SwapSums(experiment)
-        self._totals = torch.zeros(len(experiment.pairs), dtype=torch.float64).to(experiment.device)
-        self._row_scores = self._totals.new_zeros((len(experiment.pairs.rows), experiment.outputs))
+        self._totals = experiment.zeros(len(experiment.pairs))
+        self._row_scores = experiment.zeros(len(experiment.pairs.rows), experiment.outputs)
         self.done = 0
 
     def run(self, rtol: float | None, adapt_count: bool) -> Estimate:
@@ -79,7 +79,9 @@ class Estimation:
             return Estimate(numerators, spread, np.nan, np.nan)
         value = float(numerators.sum() / variance)
         totals = to_numpy(self._totals[: self.done]) / variance
-        stderr = pairs.standard_error(totals / 2, -value / variance * spread.row_terms)
+        stderr = pairs.standard_error(
+            totals / 2 - value * pairs.shared_out(spread.row_terms) / variance
+        )
         return Estimate(numerators, spread, value, stderr)
 
     def spread(self, labels: np.ndarray | None) -> Spread:
@@ -97,7 +99,7 @@ class Estimation:
         if self.done == len(self._experiment.pairs):
             return
         scouts = min(pairs, max(FEWEST_SCOUTS, int(pairs * SCOUTED_SHARE)))
-        seldom_moves = int(self._totals.count_nonzero()) < _FEWEST_PILOT_PAIRS
+        seldom_moves = int((self._totals[: self.done] > 0).sum()) < _FEWEST_PILOT_PAIRS
         scout(self._experiment, sampler, pairs if seldom_moves else scouts)
 
     def _work(self, count: int, sampled: bool) -> None:
@@ -120,11 +122,16 @@ class Estimation:
         )
         terms = self._sums.add(changes, draw)
         self._totals[which] = terms.sum(1)
-        self._record(experiment.pairs.base[which], base)
+        self._record(which, base)
         if sampler is not None:
-            sampler.learn(terms, draw or Draw.everything(sizes))
+            sampler.learn(as_tensor(terms), draw or Draw.everything(sizes))
 
-    def _record(self, rows: np.ndarray, scores: torch.Tensor) -> None:
+    def _record(self, which: slice, scores: Array) -> None:
         # A row's repeats can differ in the last digit, so do not let them race to be written.
-        rows, first = np.unique(rows, return_index=True)
-        self._row_scores[like(rows, scores)] = scores[like(first, scores)]
+        pairs = self._experiment.pairs
+        if pairs.drawn:  # the first shuffle has each row once, in order
+            fresh = self._row_scores[which]
+            fresh[:] = scores[: len(fresh)]
+        else:
+            rows, first = np.unique(pairs.base[which], return_index=True)
+            self._row_scores[like(rows, scores)] = scores[like(first, scores)]

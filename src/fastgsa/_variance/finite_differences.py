@@ -8,7 +8,7 @@ import torch
 from fastgsa._blackbox.samples import read_samples
 from fastgsa._blackbox.state import full_precision, plain_torch
 from fastgsa._kernels.swapped_rows import NO_SWAP
-from fastgsa._variance.pca import PCABasis
+from fastgsa._variance.basis import PCABasis
 from fastgsa._variance.swaps import ComponentSwaps, FeatureSwaps, Swaps
 
 MAX_BATCH_VALUES = 4_000_000_000

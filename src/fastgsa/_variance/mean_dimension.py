@@ -21,12 +21,12 @@ from fastgsa._inputs.options import (
     check_positive,
 )
 from fastgsa._progress import progress_bar
+from fastgsa._variance.basis import PCABasis
 from fastgsa._variance.coordinates import choose_coordinates
 from fastgsa._variance.estimation import Estimation
 from fastgsa._variance.experiment import Experiment
 from fastgsa._variance.layers import LayerWatcher, choose_layers
 from fastgsa._variance.pairs import Pairs, make_pairs
-from fastgsa._variance.pca import PCABasis
 from fastgsa._variance.results import MeanDimension
 from fastgsa._variance.sampling import FIRST_COUNT, SwapSampler
 from fastgsa._variance.sums import refuse_constant
@@ -153,7 +153,7 @@ def mean_dimension(
 
 
 def _check_classes_repeat(labels: np.ndarray, pairs: Pairs) -> None:
-    if np.bincount(labels[pairs.rows[pairs.uses() > 0]]).max() < 2:
+    if np.bincount(labels[pairs.rows[pairs.uses > 0]]).max() < 2:
         raise ValueError(
             "labels has no class with two rows in use, so there is no variance within classes. "
             "Pass more rows or pairs, or leave labels out to explain the model's outputs."

@@ -1,6 +1,8 @@
 """Which rows are paired, and the standard error of a mean over pairs that share rows."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Number
 from typing import Any
 
@@ -26,34 +28,59 @@ class Pairs:
         return len(self.base)
 
     def head(self, count: int) -> "Pairs":
+        if count == len(self):
+            return self
         rows = self.rows[: count + 1] if self.drawn else self.rows
         return Pairs(rows, self.base[:count], self.donor[:count], self.drawn)
 
+    @property
+    def chained(self) -> bool:
+        """Whether pair k joins rows k and k + 1, or the last row and the first."""
+        return self.drawn and len(self) <= len(self.rows)
+
+    @cached_property
     def uses(self) -> np.ndarray:
-        """(rows,): how often each row is a base."""
-        return np.bincount(self.base, minlength=len(self.rows))
+        """(rows,) float64: how often each row is a base."""
+        if self.chained:
+            return np.append(np.ones(len(self)), np.zeros(len(self.rows) - len(self)))
+        return np.bincount(self.base, minlength=len(self.rows)).astype(np.float64)
 
-    def standard_error(self, pair_terms: np.ndarray, row_terms: np.ndarray) -> float:
-        """The standard error of the mean of `pair_terms + row_terms[base]`.
+    def shared_out(self, row_terms: np.ndarray) -> np.ndarray:
+        """(pairs,): `row_terms[base]` less its mean, with each row's spread over all its pairs.
 
-        It counts the covariance of every two pairs that share a row. A row's term is first spread
-        over all the pairs that the row is in. That keeps the mean, and lets it cancel against the
-        pair terms before squaring, which matters for heavy tails.
+        It can then cancel against the pairs' own terms before squaring, as heavy tails need.
         """
-        count, size, uses = len(self), len(self.rows), self.uses()
+        uses = self.uses
+        row_terms = (row_terms - _dot(uses, row_terms) / len(self)) * uses
+        row_terms /= np.maximum(uses + np.bincount(self.donor, minlength=len(uses)), 1)
+        return row_terms.take(self.base) + row_terms.take(self.donor)
+
+    def standard_error(self, terms: np.ndarray) -> float:
+        """That of the mean of `terms`, with the covariance of every two pairs that share a row."""
+        count, size = len(self), len(self.rows)
         if size < 3:  # every pair is the same two rows
             return np.inf
-        row_terms = (row_terms - uses @ row_terms / count) * uses
-        row_terms /= np.maximum(uses + np.bincount(self.donor, minlength=size), 1)
-        terms = pair_terms - pair_terms.mean() + row_terms[self.base] + row_terms[self.donor]
-        by_row = np.bincount(self.base, terms, size) + np.bincount(self.donor, terms, size)
-        by_couple = terms
-        if not self.drawn or count > size:  # pairs of the same two rows were counted at both
-            couples = np.minimum(self.base, self.donor) * size + np.maximum(self.base, self.donor)
-            by_couple = np.bincount(np.unique(couples, return_inverse=True)[1], terms)
-        shared = np.square(by_row).sum() - np.square(by_couple).sum()
+        terms = terms - terms.mean()
+        alone = _dot(terms, terms)
+        if self.chained:
+            closing = terms[0] * terms[-1] if count == size else 0
+            shared = alone + 2 * (_dot(terms[1:], terms[:-1]) + closing)
+        else:
+            by_row = np.bincount(self.base, terms, size) + np.bincount(self.donor, terms, size)
+            by_couple = np.bincount(self._couples, terms)  # these were counted at both rows
+            shared = _dot(by_row, by_row) - _dot(by_couple, by_couple)
         # A shared row cannot lower the variance, although its noisy estimate can.
-        return float(np.sqrt(max(shared, np.square(terms).sum()) / (count * (count - 1))))
+        return math.sqrt(max(shared, alone) / (count * (count - 1)))
+
+    @cached_property
+    def _couples(self) -> np.ndarray:
+        """(pairs,): one number for all pairs of the same two rows."""
+        lower, upper = np.minimum(self.base, self.donor), np.maximum(self.base, self.donor)
+        return np.unique(lower * len(self.rows) + upper, return_inverse=True)[1]
+
+
+def _dot(a: np.ndarray, b: np.ndarray) -> float:
+    return float(np.einsum("i,i", a, b))  # BLAS would wake threads that spin against torch's
 
 
 def make_pairs(pairs: Any, rows: int, rng: np.random.Generator) -> Pairs:

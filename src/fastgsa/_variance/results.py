@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastgsa._importance import Importance, format_table
+from fastgsa._variance.basis import PCABasis
 from fastgsa._variance.layers import LayerDimension
-from fastgsa._variance.pca import PCABasis
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 
 from fastgsa._blackbox.batching import move
+from fastgsa._blackbox.native import as_tensor
+from fastgsa._kernels.arrays import Array
 
 FIRST_COUNT = 8
 _SIZE_FLOOR = 0.1  # a tiny step can still cross a threshold
@@ -28,6 +30,12 @@ class Draw(NamedTuple):
     def everything(cls, sizes: Tensor) -> "Draw":
         groups = torch.arange(sizes.shape[1], device=sizes.device).expand_as(sizes)
         return cls(groups, (sizes > 0).double(), sizes)
+
+
+def add_by_group(totals: Array, draw: Draw, *values: Array) -> None:
+    """Add the i-th of `values`, (pairs, slots, ...), to `totals[i]`, (groups, ...)."""
+    for total, part in zip(as_tensor(totals), map(as_tensor, values), strict=True):
+        total.index_put_((draw.groups,), part, accumulate=True)  # deterministic on a GPU too
 
 
 class SwapSampler:
@@ -76,9 +84,9 @@ class SwapSampler:
         """Take in the terms φ² / π of some pairs. Slopes change only at `start_round`."""
         filled = draw.weights > 0
         squares = terms / draw.weights.clamp(min=1)
-        observed = (filled.double(), squares, draw.sizes.double() * filled, terms)
-        for seen, values in zip(self._seen, observed, strict=True):
-            seen.index_put_((draw.groups,), values, accumulate=True)
+        add_by_group(
+            self._seen, draw, filled.double(), squares, draw.sizes.double() * filled, terms
+        )
         self._pairs_learnt += len(terms)
         if draw.groups.shape[1] == self.count:
             self._note_noise(terms, draw)

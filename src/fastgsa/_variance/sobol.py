@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import torch
 
 from fastgsa._blackbox.determinism import refuse_randomness
 from fastgsa._blackbox.outputs import Output
@@ -11,13 +10,13 @@ from fastgsa._blackbox.runner import Model, running
 from fastgsa._blackbox.samples import read_samples
 from fastgsa._distributed import distributable, shared_rng
 from fastgsa._inputs.options import Seed, check_flag
-from fastgsa._kernels.arrays import like, to_numpy
-from fastgsa._kernels.threads import parallel_map, spans
+from fastgsa._kernels.arrays import Array, like, namespace, to_numpy
+from fastgsa._kernels.threads import spans
 from fastgsa._progress import progress_bar
+from fastgsa._variance.basis import PCABasis
 from fastgsa._variance.coordinates import choose_coordinates
 from fastgsa._variance.experiment import Experiment
 from fastgsa._variance.pairs import Pairs, make_pairs
-from fastgsa._variance.pca import PCABasis
 from fastgsa._variance.results import SobolIndices
 from fastgsa._variance.sums import Spread, SwapSums, output_spread, refuse_constant
 
@@ -84,13 +83,14 @@ def sobol_indices(
 
 
 def _pair_terms(
-    experiment: Experiment, row_scores: torch.Tensor, spread: Spread, progress: bool | None
+    experiment: Experiment, row_scores: Array, spread: Spread, progress: bool | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each pair's term of both numerators, (2, groups, pairs); and the total ones, (groups,)."""
     pairs, groups = experiment.pairs, experiment.swaps.count
     varying = like(spread.variances > 0, row_scores)
-    centred = like(spread.centred, row_scores)
-    terms = row_scores.new_zeros((2, groups, len(pairs)))
+    centred = like(spread.centred / 2, row_scores)
+    terms = experiment.zeros(2, groups, len(pairs))
+    einsum = namespace(row_scores).einsum
     halves = SwapSums(experiment), SwapSums(experiment)
     with progress_bar(progress, 2 * len(pairs), "Sobol' indices", "pair") as advance:
         for which in spans(len(pairs), experiment.chunk_size(groups)):
@@ -101,9 +101,11 @@ def _pair_terms(
                 _, changes = experiment.differences(
                     which, side, known=row_scores[kept], advance=advance
                 )
-                changes *= varying
-                terms[0, :, which] += (changes * centred[giving, None]).sum(2).T / 2
-                terms[1, :, which] += sums.add(changes).T / 4
+                if not spread.variances.all():
+                    changes *= varying
+                terms[0, :, which] += einsum("pgo,po->gp", changes, centred[giving])
+                terms[1, :, which] += sums.add(changes).T
+    terms[1] /= 4
     return to_numpy(terms), (halves[0].numerators() + halves[1].numerators()).sum(1) / 2
 
 
@@ -111,9 +113,9 @@ def _standard_errors(
     pairs: Pairs, terms: np.ndarray, values: np.ndarray, spread: Spread
 ) -> np.ndarray:
     variance = spread.variances.sum()
-    row_terms = spread.row_terms / variance
+    row_terms = pairs.shared_out(spread.row_terms)
 
     def error(index: tuple[int, ...]) -> float:
-        return pairs.standard_error(terms[index] / variance, -values[index] * row_terms)
+        return pairs.standard_error(terms[index] - values[index] * row_terms) / variance
 
-    return np.reshape(parallel_map(error, np.ndindex(values.shape)), values.shape)
+    return np.reshape([error(index) for index in np.ndindex(values.shape)], values.shape)

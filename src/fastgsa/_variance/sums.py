@@ -3,13 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from fastgsa._kernels.arrays import to_numpy
+from fastgsa._blackbox.native import native
+from fastgsa._kernels.arrays import Array, to_numpy
 from fastgsa._variance.experiment import Experiment
 from fastgsa._variance.pairs import Pairs
-from fastgsa._variance.sampling import Draw
+from fastgsa._variance.sampling import Draw, add_by_group
 
 
 class SwapSums:
@@ -20,23 +19,23 @@ class SwapSums:
     """
 
     def __init__(self, experiment: Experiment) -> None:
-        shape = (3, experiment.swaps.count, experiment.outputs)  # Σw, Σφ²/π, Σw²
-        self._sums = torch.zeros(shape, dtype=torch.float64, device=experiment.device)
+        self._sums = experiment.zeros(
+            3, experiment.swaps.count, experiment.outputs
+        )  # Σw, Σφ²/π, Σw²
         self._pairs = 0
 
-    def add(self, changes: Tensor, draw: Draw | None = None) -> Tensor:
+    def add(self, changes: Array, draw: Draw | None = None) -> Array:
         """Add φ (pairs, slots, outputs). Returns φ² / π over all outputs, (pairs, slots)."""
         self._pairs += len(changes)
         if draw is None:
-            squares = changes.square()
+            squares = changes * changes
             self._sums[0] += changes.sum(0)
             self._sums[1:] += squares.sum(0)
-            return squares.sum(2)
-        weighted = changes * draw.weights[..., None]
-        squares = weighted * changes
-        for sums, terms in zip(self._sums, (weighted, squares, weighted.square()), strict=True):
-            sums.index_put_((draw.groups,), terms, accumulate=True)  # deterministic on a GPU too
-        return squares.sum(2)
+        else:
+            weighted = changes * native(draw.weights)[..., None]
+            squares = weighted * changes
+            add_by_group(self._sums, draw, weighted, squares, weighted * weighted)
+        return squares[..., 0] if squares.shape[2] == 1 else squares.sum(2)
 
     def numerators(self) -> np.ndarray:
         """(groups, outputs)."""
@@ -53,15 +52,15 @@ class Spread(NamedTuple):
 
 
 def output_spread(
-    row_scores: Tensor, pairs: Pairs, resolution: float, labels: np.ndarray | None = None
+    row_scores: Array, pairs: Pairs, resolution: float, labels: np.ndarray | None = None
 ) -> Spread:
     """The sample variance over the bases of `pairs`; with labels, pooled within classes."""
-    uses = pairs.uses().astype(np.float64)
-    scores = to_numpy(row_scores[: len(uses)])
+    uses = pairs.uses
+    scores = np.asfortranarray(to_numpy(row_scores[: len(uses)]))  # few outputs, many rows
     centred = scores - scores[pairs.base[0]]
     if labels is None:
         centred -= np.einsum("r,ro->o", uses, centred) / len(pairs)
-        sizes, repeats = np.array([len(pairs)]), np.square(uses).sum(keepdims=True)
+        sizes, repeats = np.array([len(pairs)]), np.einsum("r,r", uses, uses)[None]
     else:
         classes = labels[: len(uses)]
         sizes, repeats = np.bincount(classes, uses), np.bincount(classes, uses**2)

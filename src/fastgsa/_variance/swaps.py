@@ -6,8 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fastgsa._blackbox.native import as_tensor, native
 from fastgsa._kernels.swapped_rows import as_bits, shifted_rows, swapped_rows
-from fastgsa._variance.pca import PCABasis
+from fastgsa._variance.basis import PCABasis
 
 
 class Chunk(NamedTuple):
@@ -30,7 +31,7 @@ class FeatureSwaps:
         return rows
 
     def chunk(self, base: Tensor, donor: Tensor) -> Chunk:
-        differs = as_bits(base) != as_bits(donor)
+        differs = as_tensor(native(as_bits(base)) != native(as_bits(donor)))
         return Chunk(base, donor, differs if self._ungrouped else self._totals(differs.float()) > 0)
 
     def mirrored(self, chunk: Chunk) -> Chunk:

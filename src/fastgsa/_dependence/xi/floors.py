@@ -129,12 +129,10 @@ def _class_groups(totals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _chance(count: np.ndarray, rows: int, members: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """The hypergeometric probability of `count` members among `sizes` rows; 0 where impossible."""
-
-    def log_choose(n: np.ndarray | int, k: np.ndarray) -> np.ndarray:
-        return _log_factorial(n) - _log_factorial(k) - _log_factorial(n - k)
-
-    inside = log_choose(members, count) + log_choose(rows - members, sizes - count)
-    return np.exp(inside - log_choose(rows, sizes))
+    others, rest = rows - members, sizes - count
+    margins = _log_factorial(np.stack(np.broadcast_arrays(members, others, sizes, rows - sizes)))
+    table = _log_factorial(np.stack([count, members - count, rest, others - rest]))
+    return np.exp(margins.sum(0) - _log_factorial(rows) - table.sum(0))
 
 
 def _log_factorial(k: np.ndarray | int) -> np.ndarray:

@@ -1,0 +1,24 @@
+"""Bookkeeping between a model's calls, in the library that is quickest where the data is.
+
+On the host that is NumPy: a torch operation costs several times as much to start, and wakes a pool
+of threads that then spin against those of a NumPy model.
+"""
+
+import torch
+from torch import Tensor
+
+from fastgsa._kernels.arrays import Array, is_tensor, namespace
+
+
+def native(tensor: Tensor) -> Array:
+    """The same memory as a NumPy array; or the tensor itself, where NumPy cannot reach it."""
+    return tensor.numpy() if tensor.is_cpu and tensor.dtype != torch.bfloat16 else tensor
+
+
+def pick_columns(values: Array, columns: Array) -> Array:
+    """(rows,): one entry of each row of (rows, columns)."""
+    return values[namespace(values).arange(len(values), device=values.device), columns]
+
+
+def as_tensor(array: Array) -> Tensor:
+    return array if is_tensor(array) else torch.from_numpy(array)

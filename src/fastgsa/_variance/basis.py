@@ -1,0 +1,120 @@
+"""A fitted PCA basis, and the ways into it and back."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from fastgsa._blackbox.native import as_tensor
+from fastgsa._blackbox.samples import Samples, read_samples
+from fastgsa._blackbox.state import full_precision, plain_torch
+from fastgsa._kernels.arrays import Array, like, namespace, to_numpy
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PCABasis:
+    """z = ((x − mean) / scale) · componentsᵀ, and x = (z · components) · scale + mean.
+
+    Attributes:
+        mean: (features,).
+        scale: (features,) standard deviations, with 1 for a constant feature.
+        components: (components, features), orthonormal rows, by falling variance.
+        variances: (components,), all above 0.
+        shape: The shape of one sample.
+        features: The features' names, where the data had any.
+        double: Whether the data was float64.
+    """
+
+    mean: np.ndarray
+    scale: np.ndarray
+    components: np.ndarray
+    variances: np.ndarray
+    shape: tuple[int, ...]
+    features: tuple[str, ...] | None
+    double: bool
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(f"PC{number + 1}" for number in range(len(self.variances)))
+
+    def transform(self, X: Any) -> Any:
+        """The coordinates (rows, components) of `X`: a tensor for a tensor, or else an array."""
+        samples = read_samples("X", X, least=1)
+        self.check_fits(samples)
+        device, dtype = samples.first.device, self._dtype
+        with plain_torch(), full_precision(device):
+            components = torch.tensor(self.components, dtype=dtype, device=device)
+            z = components.new_empty((samples.count, len(components)))
+            for span, block in samples.blocks():
+                z[span] = standardised(block, self.mean, self.scale).to(dtype) @ components.T
+        return z if samples.tensors else to_numpy(z)
+
+    def inverse_layer(self) -> nn.Module:
+        """A module from coordinates back to samples, to put in front of a model."""
+        mean = torch.tensor(self.mean, dtype=self._dtype)
+        return InversePCA(self.directions(self._dtype), mean, self.shape)
+
+    def directions(self, dtype: torch.dtype) -> Tensor:
+        """(components, features): how far a sample moves for one unit of each component."""
+        directions = torch.empty(self.components.shape, dtype=dtype)
+        np.multiply(self.components, self.scale, out=directions.numpy())
+        return directions
+
+    def check_fits(self, samples: Samples) -> None:
+        check_rotatable(samples)
+        if samples.shape != self.shape:
+            raise ValueError(
+                f"basis was fitted on samples of shape {self.shape}, but {samples.name} has "
+                f"samples of shape {samples.shape}; fit it on data like {samples.name}."
+            )
+        if self.features and samples.names and samples.names != self.features:
+            raise ValueError(
+                f"basis was fitted on other columns than {samples.name} has, or in another order; "
+                f"pass {samples.name}[list(basis.features)]."
+            )
+
+    @property
+    def _dtype(self) -> torch.dtype:
+        return torch.float64 if self.double else torch.float32
+
+    def __repr__(self) -> str:
+        return f"PCABasis({len(self.variances):,} components of samples of shape {self.shape})"
+
+
+class InversePCA(nn.Module):
+    """(rows, components) to (rows, *sample shape)."""
+
+    directions: Tensor
+    mean: Tensor
+
+    def __init__(self, directions: Tensor, mean: Tensor, shape: tuple[int, ...]) -> None:
+        super().__init__()
+        self.register_buffer("directions", directions)
+        self.register_buffer("mean", mean)
+        self.shape = shape
+
+    def forward(self, z: Tensor) -> Tensor:
+        rows = z @ self.directions.to(z.dtype) + self.mean.to(z.dtype)
+        return rows.reshape(*z.shape[:-1], *self.shape)
+
+
+def check_rotatable(samples: Samples) -> None:
+    if samples.holds_ids:
+        raise TypeError(
+            f"{samples.name} is an integer tensor, which is taken for ids, and a PCA cannot mix "
+            f"ids. Use basis='features', or pass {samples.name}.float() if they are quantities."
+        )
+    if samples.coded and samples.names:
+        raise TypeError(
+            f"{samples.name}[{samples.names[samples.coded[0]]!r}] is not a quantity, so a PCA "
+            "cannot rotate it. Encode it as numbers, or use basis='features'."
+        )
+
+
+def standardised(block: Array, mean: np.ndarray, scale: np.ndarray) -> Tensor:
+    """(rows, features) in float64."""
+    centred = block - like(mean, block)
+    centred *= like(1 / scale, block)
+    return as_tensor(namespace(block).asarray(centred, dtype=namespace(block).float64))
