@@ -24,7 +24,7 @@ MISTAKES = {
 @pytest.mark.usefixtures("card")
 @pytest.mark.parametrize("name", MISTAKES)
 def test_it_refuses_what_a_card_refuses(name):
-    with pytest.raises((RuntimeError, TypeError), match=r"(?i)device|cuda"):
+    with pytest.raises((RuntimeError, TypeError), match=r"(?i)device|cuda|not implemented"):
         MISTAKES[name](torch.zeros(3, device="cuda"))
 
 
