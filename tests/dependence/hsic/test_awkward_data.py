@@ -100,6 +100,12 @@ def test_labels_of_any_kind(labels):
     assert_allclose(outcome(gsa.hsic_classif(X, labels)), outcome(gsa.hsic_classif(X, LABELS)))
 
 
+def test_bytes_against_integers_that_float64_cannot_tell_apart():
+    target = np.where(LABELS == 2, 2**62 + np.arange(ROWS) % 2, 0)
+    found = gsa.hsic_regression(X.astype(np.uint8), target)
+    assert_allclose(outcome(found), outcome(gsa.hsic_regression(X, target)), rtol=1e-6)
+
+
 def test_boolean_labels():
     found = gsa.hsic_classif(X, LABELS > 0)
     assert_allclose(outcome(found), outcome(gsa.hsic_classif(X, np.minimum(LABELS, 1))))

@@ -122,3 +122,13 @@ def test_the_public_trace(columns):
         centered_gram_trace(X, Y, 1.5, -1)
     with pytest.raises(ValueError, match="200 rows have a missing value"):
         centered_gram_trace(X, Y * np.nan, 1.5, 1)
+
+
+def test_the_subsample_does_not_depend_on_how_columns_are_stored():
+    X, Y = problem(1100)
+    X[:, 1] = X[:, 1].round()
+    images, frame = X[:, :4].reshape(-1, 2, 2), pandas.DataFrame(X).astype({1: int})
+    for plain, stored in [(images, np.asfortranarray(images)), (X, frame)]:
+        expected, result = gsa.hsic(plain, Y), gsa.hsic(stored, Y)
+        assert_allclose(numbers(result), numbers(expected), rtol=1e-12)
+        assert np.log(result.pvalue) == pytest.approx(np.log(expected.pvalue))

@@ -8,7 +8,13 @@ import numpy as np
 from fastgsa._dependence.hsic.options import Options
 from fastgsa._dependence.hsic.pvalues import default_pvalues, permutation_pvalues
 from fastgsa._dependence.hsic.scalar_null import scalar_sampler, shuffled_traces
-from fastgsa._dependence.hsic.scalars import LEVEL_BANDWIDTH, Scalars, pair_traces, read_scalars
+from fastgsa._dependence.hsic.scalars import (
+    LEVEL_BANDWIDTH,
+    Scalars,
+    as_float64,
+    pair_traces,
+    read_scalars,
+)
 from fastgsa._dependence.hsic.statistic import Traces, estimate
 from fastgsa._dependence.permutations import Shuffles
 from fastgsa._inputs.table import Block, Table
@@ -61,7 +67,8 @@ class _Scorer:
         self.y, self.at_y = read_scalars(lambda _: "y", y[None], options.rule_y)
         self.codes = None  # each row's rank among y's values, where those are few
         if len(_BYTE_VALUES) * len(self.y.runs.values) <= len(y):
-            self.codes = np.searchsorted(np.unique(y), y).astype(np.int32)[None]
+            values = as_float64(y[None], axis=1)  # as in the runs, where huge integers may merge
+            self.codes = np.searchsorted(self.y.runs.values, values).astype(np.int32)
 
     def analytic(self, block: Block, step: int) -> np.ndarray:
         columns = as_columns(block.read())

@@ -71,7 +71,8 @@ def sample_gram(points: Points, rows: np.ndarray) -> np.ndarray:
 
 def read_points(name: str, table: Table, rule: Rule) -> Points:
     """The features of a table side by side. Levels lie so far apart that their kernel is δ."""
-    blocks = table.blocks(table.size)
+    blocks = sorted(table.blocks(table.size), key=lambda block: block.categorical)
+    features = np.concatenate([block.features for block in blocks])
     numbers = [block.read() for block in blocks if not block.categorical]
     levels = [block.read() for block in blocks if block.categorical]
     bandwidth, order, repeats = 1.0, None, None
@@ -82,12 +83,12 @@ def read_points(name: str, table: Table, rule: Rule) -> Points:
             for part in numbers
         ]
         values = numbers[0] if len(numbers) == 1 else np.hstack(numbers)
-        order, repeats = _sort_rows(name, values)
+        order, repeats = _sort_rows(name, values, features[: values.shape[1]])
         bandwidth = vector_bandwidth(rule, values, order) if len(repeats) > 1 else 1.0
     if levels:
         codes = np.hstack(levels) * (bandwidth / LEVEL_BANDWIDTH)
         values = np.hstack([values, codes]) if numbers else codes
-        order, repeats = _sort_rows(name, values)
+        order, repeats = _sort_rows(name, values, features)
     assert order is not None
     assert repeats is not None
     return Points(values, bandwidth, order, repeats)
@@ -133,10 +134,14 @@ def centered_traces(product: np.ndarray, x_sums: np.ndarray, y_sums: np.ndarray)
     return Traces(product - x_mean * y_mean - 2 * covariance, 4 * covariance / n)
 
 
-def _sort_rows(name: str, values: Array) -> tuple[np.ndarray, np.ndarray]:
-    """The order of the rows along a fixed direction, and the sizes of the groups that tie."""
-    rows, features = values.shape
-    direction = np.random.default_rng(0).uniform(1, 2, features) / (2 * features)
+def _sort_rows(name: str, values: Array, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The order of the rows along a fixed direction, and the sizes of the groups that tie.
+
+    The direction goes by `features`, each column's place in a sample, since the order in which
+    columns are read depends on their dtypes and strides.
+    """
+    rows, count = values.shape
+    direction = np.random.default_rng(0).uniform(1, 2, features.max() + 1)[features] / (2 * count)
     with np.errstate(over="ignore", invalid="ignore"):
         # The median of a few rows takes out an offset, which would make unequal rows tie.
         center = np.median(to_numpy(values[:: 1 + rows // 16]).astype(np.float64), axis=0)
