@@ -37,7 +37,6 @@ def _describe_gpu() -> str:
 
 def _describe_backend(kernel: str) -> str:
     backend = gpu_backend(kernel)
-    if not isinstance(backend, ImportError):
-        return backend.BACKEND
-    absent = backend.name == f"fastgsa._kernels.gpu.{kernel}"
-    return f"numba, on a copy ({'this kernel has no GPU version' if absent else backend})"
+    if isinstance(backend, ImportError):
+        return f"numba, on a copy ({backend})"
+    return backend.BACKEND
