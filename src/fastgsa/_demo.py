@@ -22,7 +22,7 @@ def run_demo(figure_path: Path) -> None:
 
     start = time.perf_counter()
     dimension = gsa.mean_dimension(
-        model, images, output="probability", basis="pca", layers="all", rng=0
+        model, images, output="probability", basis="pca", independent=True, layers="all", rng=0
     )
     print(f"{dimension}\n  in {time.perf_counter() - start:.1f} s\n")
 
