@@ -24,10 +24,7 @@ def main(arguments: list[str] | None = None) -> None:
         return
     from fastgsa._demo import run_demo
 
-    try:
-        run_demo(options.figure)
-    except OSError as error:
-        parser.error(f"cannot save the figure ({error}); choose another place with --figure")
+    run_demo(options.figure)
 
 
 if __name__ == "__main__":

@@ -44,7 +44,10 @@ def run_demo(figure_path: Path) -> None:
     explanation.plot(ax=axes[2])
     axes[1].set_title("Xi: pixels that tell the digit")
     axes[2].set_title(f"HSIC attribution: why {digit}?")
-    figure.savefig(figure_path, dpi=110)
+    try:
+        figure.savefig(figure_path, dpi=110)
+    except (OSError, ValueError) as error:
+        raise SystemExit(f"Cannot save the figure: {error}. Pass another --figure.") from None
     print(f"\nSaved {figure_path}")
 
 
