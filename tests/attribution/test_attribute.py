@@ -97,6 +97,28 @@ def test_time_series(method, shape, grid):
     result = gsa.attribute(model, np.ones((1, *shape)), method=method, grid=grid, rng=0)
     assert result.values.shape == (1, *grid)
     assert result.values.argmax() == 4
+    assert result.heatmap.shape == (1, 60)
+
+
+@pytest.mark.parametrize("method", ["hsic", "rise"])
+@pytest.mark.parametrize("shape", [(8, 8, 13), (14, 14, 6)])
+def test_many_channels_last_give_a_map_of_the_image(method, shape):
+    class Corner(torch.nn.Conv2d):
+        def forward(self, x):
+            return super().forward(x.movedim(3, 1))[:, 0, 0, -1]
+
+    model, ones = Corner(shape[2], 1, 1), torch.ones(1, *shape)
+    torch.nn.init.ones_(model.weight)
+    result = gsa.attribute(model, ones, method=method, grid=(2, 2, 1), n_samples=500, rng=0)
+    assert result.values.argmax() == 1
+    assert result.heatmap.shape == (1, *shape[:2])
+    assert gsa.deletion(model, ones, result, steps=4).curves[0, 1] == model.bias.item()
+
+
+def test_a_volume_keeps_its_depth():
+    ones = np.ones((1, 6, 8, 8))
+    result = gsa.attribute(lambda x: x[:, 5, 0, 0], ones, method="occlusion", grid=(2, 2, 2))
+    assert result.heatmap[0, :, 0, 0].tolist() == [0, 0, 0, 1, 1, 1]
 
 
 @pytest.mark.parametrize(

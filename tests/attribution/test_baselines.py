@@ -57,6 +57,31 @@ def test_bad_baselines_are_refused(baseline):
         replaced(X, baseline)
 
 
+@pytest.mark.parametrize("baseline", ["mean", "blur"])
+@pytest.mark.parametrize(
+    ("shape", "channel_axis", "options"),
+    [
+        ((12, 5), 1, {"grid": (4, 1)}),
+        ((5, 12), 0, {"grid": (1, 4)}),
+        ((3, 40), 0, {"grid": (3, 4)}),
+        ((3, 40), 0, {"groups": [[0], [1], [2]]}),
+        ((40, 3), 1, {"groups": [0, 1, 2]}),
+        ((9, 9, 6), 2, {"grid": (3, 3, 1)}),
+        ((6, 6, 9), 2, {"grid": (3, 3, 1)}),
+        ((9, 8, 6), 0, {"grid": (1, 3, 3)}),
+        ((9, 4, 4), 0, {"grid": 2}),
+    ],
+)
+def test_channels_are_never_mixed(shape, channel_axis, options, baseline):
+    levels = np.indices(shape)[channel_axis][None] * 1.0  # each channel is its own mean
+
+    def change(x):
+        return np.abs(x - levels).reshape(len(x), -1).max(1)
+
+    result = gsa.attribute(change, levels, method="occlusion", baseline=baseline, **options)
+    assert result.scores.max() < 1e-12
+
+
 def test_a_function_of_bytes_gets_bytes():
     picture = np.arange(48, dtype=np.uint8).reshape(1, 3, 4, 4) ** 2
     shown = replaced(picture, "mean")
@@ -117,6 +142,7 @@ def test_a_scikit_learn_classifier_on_a_frame_with_a_series_as_baseline():
     result = gsa.attribute(model.decision_function, table[:4], **options)
     np.testing.assert_allclose(result.values, (table[:4] - table.median()) * model.coef_)
     assert result.names == ("a", "b", "c")
+    np.testing.assert_array_equal(result.inputs, table[:4])
     assert gsa.attribute(model.predict_proba, table[:4], 1).magnitude.argmax(1).tolist() == [1] * 4
 
 
@@ -136,6 +162,20 @@ def test_text_columns_take_their_baseline_from_a_row(library, method):
         gsa.attribute(model, table, method=method)
     with pytest.raises(ValueError, match="baseline lacks the column 'mass'"):
         gsa.attribute(model, table, baseline={"kind": "ant", "size": 1})
+
+
+def test_groups_and_maps_are_matched_to_a_frame_by_name():
+    table, groups = (
+        pd.DataFrame({"a": [1.0], "b": 2.0, "c": 4.0}),
+        pd.Series([1, 0, 0], list("cab")),
+    )
+
+    def total(frame):
+        return frame.sum(axis=1)
+
+    assert gsa.attribute(total, table, groups=groups).names == ("a + b", "c")
+    for maps in (table[["c", "a", "b"]], pl.DataFrame({"c": [4], "a": [1], "b": [2]})):
+        assert gsa.deletion(total, table, maps).curves.tolist() == [[7, 3, 1, 0]]
 
 
 def test_a_row_mean_is_refused_for_a_frame():

@@ -39,9 +39,10 @@ class Queries(nn.Module):
     ("classes", "expected"), [(2, 0.7 * 0.8), (3, 0.8 * 0.8 / np.hypot(0.8, 0.75 * 2**0.5))]
 )
 def test_hugging_face_detectors_with_and_without_a_background_class(classes, expected):
-    options = {"method": "occlusion", "output": gsa.BoxScore(BOX, 1)}
-    result = gsa.attribute(Queries(classes), torch.ones(1, 3, 80, 100), **options)
-    np.testing.assert_allclose(result.scores, expected, rtol=1e-5)
+    options, detector = {"method": "occlusion", "output": gsa.BoxScore(BOX, 1)}, Queries(classes)
+    for model in (detector, nn.Sequential(detector), lambda x: detector(x)):
+        result = gsa.attribute(model, torch.ones(1, 3, 80, 100), **options)
+        np.testing.assert_allclose(result.scores, expected, rtol=1e-5)
 
 
 @pytest.mark.parametrize("method", ["hsic", "rise"])

@@ -97,6 +97,15 @@ def test_wiring_that_cannot_fold_runs_as_it_is(wiring):
     check(with_statistics(lambda: Wired(wiring)), "full")
 
 
+@pytest.mark.parametrize("alike", [False, True])
+def test_a_wrong_fold_is_caught_where_the_first_checks_score_zero(alike):
+    def wiring(m, x):
+        fires = ((x[:, 0, 0, 0] == 0) == (x[:, 0, -1, -1] == 0)) == alike
+        return (m.norm(y := m.conv(x)) + y) * fires.view(-1, 1, 1, 1)
+
+    check(with_statistics(lambda: Wired(wiring)), "full", target=0)
+
+
 def test_a_users_hook_on_a_norm_keeps_its_effect():
     model = with_statistics(Residual)
     model.stem[1].register_forward_hook(lambda module, inputs, output: -output)

@@ -83,6 +83,18 @@ def test_bad_maps_are_refused(metric, maps, message):
         metric(total, X, maps)
 
 
+@pytest.mark.parametrize("metric", METRICS)
+def test_an_attribution_is_judged_on_its_own_target(metric):
+    def model(x):
+        return torch.stack([total(x) + 1000, total(x[:, 0])], 1)
+
+    attribution = gsa.attribute(model, X, 1, method="occlusion", grid=3)
+    assert metric(model, X, attribution).target.tolist() == [1, 1, 1]
+    assert metric(model, X, attribution, 0).target.tolist() == [0, 0, 0]
+    assert metric(model, X, attribution.heatmap).target.tolist() == [0, 0, 0]
+    assert metric(total, X, attribution).target.tolist() == [0, 0, 0]
+
+
 def test_tokens_with_side_inputs():
     ids, weights = torch.tensor([[5, 6, 7], [7, 8, 9]]), torch.tensor([[1, 1, 1], [1, 1, 0]])
     options = {"baseline": 1, "forward_kwargs": {"mask": weights}}

@@ -84,3 +84,16 @@ def test_bad_arguments_are_refused():
         result.plot(names="ab")
     with pytest.raises(ValueError, match="tokens has 2 entries"):
         tokens(result, "ab")
+
+
+@pytest.mark.parametrize("time_first", [False, True])
+def test_a_series_draws_one_curve_per_channel(time_first):
+    series = np.arange(120.0).reshape(2, 60)
+    inputs, grid = (series.T, (6, 1)) if time_first else (series, (6,))
+    figure = gsa.attribute(lambda x: x.sum((1, 2)), inputs[None], grid=grid).plot()
+    np.testing.assert_array_equal([line.get_ydata() for line in figure.axes[0].lines], series)
+
+
+def test_a_grid_over_a_video_is_drawn_as_an_image():
+    result = gsa.attribute(lambda x: x[:, 0, 0, 0, 0], np.ones((1, 3, 5, 6, 8)), grid=(2, 2))
+    assert result.plot().axes[0].images[-1].get_array().shape == (6, 8, 4)

@@ -8,7 +8,8 @@ import numpy as np
 from fastgsa._attribution.baselines import read_baseline, read_inputs
 from fastgsa._attribution.black_box import METHODS, BlackBox
 from fastgsa._attribution.gradients.maps import GRADIENT_METHODS, gradient_maps
-from fastgsa._attribution.groups import Grouping, image_axes, read_grouping, regular_grid
+from fastgsa._attribution.groups import Grouping, read_grouping, regular_grid
+from fastgsa._attribution.layout import image_axes, in_column_order
 from fastgsa._attribution.question import asking, read_targets
 from fastgsa._attribution.result import Attribution
 from fastgsa._blackbox.outputs import Output
@@ -88,6 +89,7 @@ def attribute(
     elif layer is not None:
         raise ValueError(f"layer is for 'gradcam' and 'gradcam++'; leave it out for {method!r}.")
     else:
+        groups = in_column_order(groups, samples.names)
         grouping = read_grouping(grid, groups, samples.count, samples.shape)
 
     options: Any = {"output": output, "forward_kwargs": forward_kwargs, "batch_size": batch_size}
@@ -103,7 +105,7 @@ def attribute(
             fill = read_baseline(baseline, samples, grouping.axes, runner.takes_integers)
             box = BlackBox(runner, samples, targets, grouping, fill, progress)
             found = box.explain(method, n_samples, precision, rng)
-        kept = max(1, _BYTES_KEPT_FOR_PLOTS // samples.first.nbytes)
+        kept = min(max(1, _BYTES_KEPT_FOR_PLOTS // samples.first.nbytes), samples.count)
         return Attribution(
             **found,
             method=method,

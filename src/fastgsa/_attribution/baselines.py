@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fastgsa._attribution.groups import broadcasts
+from fastgsa._attribution.layout import broadcasts, series_axis
 from fastgsa._blackbox.batching import move
 from fastgsa._blackbox.samples import Samples, read_samples
 from fastgsa._inputs.arrays import as_array, check_row_count
@@ -90,6 +90,8 @@ def _stacked(frame: Any, below: Any) -> Any:
 def read_baseline(baseline: Any, samples: Samples, axes: tuple[int, ...], ids: bool) -> Baseline:
     """Check `baseline`. `axes` are a sample's positions; `ids` says that its values are ids."""
     if isinstance(baseline, str):
+        if len(axes) == 2 and (time := series_axis(samples.shape)) is not None:
+            axes = (time,)  # channels that are masked one by one must still not be mixed
         read = _derived(baseline, samples, tuple(axis + 1 for axis in axes))
     else:
         read = _given(0 if baseline is None else baseline, (samples.count, *samples.shape))

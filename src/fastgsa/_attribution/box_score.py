@@ -10,8 +10,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cosine_similarity
 
-from fastgsa._attribution.groups import image_axes
+from fastgsa._attribution.layout import image_axes
 from fastgsa._blackbox.batching import move
+from fastgsa._blackbox.reach import modules_behind
 from fastgsa._inputs.arrays import as_array
 from fastgsa._inputs.options import check_count
 from fastgsa._kernels.arrays import to_numpy
@@ -61,7 +62,9 @@ class BoxScore:
                 f"box {self.box.tolist()} lies outside images of size {bound.image_size}. Give it "
                 "in pixels of the model's input, after any resizing."
             )
-        bound._classes = getattr(getattr(model, "config", None), "num_labels", None)
+        parts = (part for root in modules_behind(model) for part in root.modules())
+        counts = (getattr(getattr(part, "config", None), "num_labels", 0) for part in parts)
+        bound._classes = next(filter(None, counts), None)
         return bound
 
     def __call__(self, detections: Any) -> Tensor:

@@ -1,17 +1,17 @@
 """Cutting a sample into groups: grid cells, features, superpixels or tokens."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastgsa._attribution.layout import broadcasts, grid_positions, image_axes, series_axis
 from fastgsa._inputs.arrays import as_array
 from fastgsa._inputs.options import check_count
 from fastgsa._kernels.arrays import to_numpy
 
 DEFAULT_GRID = 7
-_MOST_COLOUR_CHANNELS = 4
 
 
 class Plane(NamedTuple):
@@ -67,18 +67,6 @@ def read_grouping(grid: Any, groups: Any, rows: int, shape: tuple[int, ...]) -> 
     return _from_ids(groups, rows, shape)
 
 
-def image_axes(shape: tuple[int, ...]) -> tuple[int, int] | None:
-    """Where height and width are in a sample of `shape`, if it is plainly an image."""
-    if len(shape) != 3:
-        return None
-    first, middle, last = shape
-    if last <= _MOST_COLOUR_CHANNELS < first:
-        return 0, 1
-    if first <= _MOST_COLOUR_CHANNELS or last >= min(first, middle):
-        return 1, 2
-    return None
-
-
 def regular_grid(cells: tuple[int, ...], shape: tuple[int, ...], axes: tuple[int, ...]) -> Grouping:
     """`cells` along each of `axes`. Their sizes differ by at most one."""
     index = np.zeros([1] * (1 + len(shape)), np.int64)
@@ -117,6 +105,9 @@ def _from_grid(grid: Any, rows: int, shape: tuple[int, ...]) -> Grouping:
             f"grid={grid!r} does not fit samples of shape {shape}. Give one count for each "
             "trailing axis to cut, none above that axis's length."
         )
+    if len(cells) == len(shape) and (positions := grid_positions(cells, shape)):
+        cut = regular_grid(tuple(cells[axis] for axis in positions), shape, positions)
+        return replace(cut, shape=cells, axes=positions)
     return regular_grid(cells, shape, axes)
 
 
@@ -145,7 +136,8 @@ def _from_ids(groups: Any, rows: int, shape: tuple[int, ...]) -> Grouping:
     for row, sample_ids in enumerate(ids):
         index[row] = np.searchsorted(distinct, sample_ids)
     spanned = [axis for axis in range(len(shape)) if index.shape[1 + axis] > 1]
-    axes = image_axes(shape) or tuple(range(min(spanned, default=len(shape) - 1), len(shape)))
+    first = 0 if series_axis(shape) == 0 else min(spanned, default=len(shape) - 1)
+    axes = image_axes(shape) or tuple(range(first, len(shape)))
     return Grouping(index, (len(distinct),), shape, axes, distinct)
 
 
@@ -171,8 +163,3 @@ def _aligned(ids: np.ndarray, rows: int, shape: tuple[int, ...]) -> np.ndarray:
             "to one sample, or have one entry per sample along a first axis."
         )
     return fitting[0]
-
-
-def broadcasts(shape: tuple[int, ...], to: tuple[int, ...]) -> bool:
-    pairs = zip(shape[::-1], to[::-1], strict=False)
-    return len(shape) <= len(to) and all(size in (1, wanted) for size, wanted in pairs)

@@ -1,9 +1,11 @@
 """The HSIC of each mask column with the scores, its standard error, and pair interactions."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 
+from fastgsa._attribution.regression import check_fit_size
 from fastgsa._kernels.median_distance import median_distance
 from fastgsa._kernels.threads import spans
 
@@ -69,6 +71,26 @@ class MaskSigns:
             means += (signs.T * row[block]) @ signs
         np.fill_diagonal(means, 0)
         return (means + means.T) / (2 * self.count)
+
+    def effect_interactions(self, scores: np.ndarray) -> np.ndarray:
+        """The coefficient of each s_i · s_j in centred scores (p,): (d, d)."""
+        if self._main_effects is None:
+            return self.pair_means(scores)
+        # Other masks would pass main effects off as interactions, so those are taken out first.
+        basis, variances = self._main_effects
+        means = self.pair_means(scores - basis @ (scores @ basis))
+        scale = np.divide(1, variances, out=np.zeros(self.groups), where=variances > 0)
+        return means * np.outer(scale, scale)
+
+    @cached_property
+    def _main_effects(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """An orthonormal basis of the centred signs, and their variances; None if not needed."""
+        if self.orthogonal_pairs() is not None:
+            return None
+        check_fit_size(self.count, self.groups)
+        signs = 2 * (self._masks - self._masks.mean(0))
+        basis, sizes, _ = np.linalg.svd(signs, full_matrices=False)
+        return basis[:, sizes > _TIE * sizes[0]], signs.var(0)
 
     def hsic_interactions(self, scores: np.ndarray) -> np.ndarray:
         """(Hq)ᵀ L (Hq) / 4(p − 1)² with q = s_i · s_j: (d, d)."""

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from fastgsa._attribution.baselines import Baseline
 from fastgsa._attribution.designs import Design
-from fastgsa._attribution.groups import image_axes
+from fastgsa._attribution.layout import image_axes
 from fastgsa._blackbox.batching import move
 from fastgsa._blackbox.runner import Runner
 from fastgsa._blackbox.samples import Samples
@@ -60,7 +60,9 @@ class MaskedChunk:
         if work != torch.float64 and (self._blends or work.is_floating_point):
             work = torch.float32
         # Build batches in the layout that the model wants, to save it a copy.
-        self._channels_last = runner.choose_layout() and image_axes(samples.shape) == (1, 2)
+        channels_first = image_axes(samples.shape) == (1, 2)
+        channels_first &= design.plane is None or design.plane.inner == 1
+        self._channels_last = runner.choose_layout() and channels_first
         self._inputs = self._laid_out(inputs.to(work), samples.shape)
         self._baselines = self._laid_out(baselines.to(work), samples.shape)
         self._groups = self._laid_out(self._on_device(index), samples.shape).flatten(1)

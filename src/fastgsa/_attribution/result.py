@@ -108,7 +108,7 @@ class Attribution:
                 f"{MAX_INTERACTION_VALUES:,} values. Pass a slice as samples, or use fewer groups."
             )
         signs = MaskSigns(self.masks)
-        measure = signs.pair_means if kind == "effect" else signs.hsic_interactions
+        measure = signs.effect_interactions if kind == "effect" else signs.hsic_interactions
         pairs = np.zeros((count, groups, groups))
         for row, scores in enumerate(centred(chosen)):
             pairs[row] = measure(scores)

@@ -79,8 +79,7 @@ class FasterCopy:
             scores = self._attempt(score, advance, dtype)
             tolerance = _FLOAT32_TOLERANCE if dtype == torch.float32 else self._tolerance
             if scores is not None:
-                error = np.sqrt(np.square(scores[:, subset] - expected).mean(1))
-                if (error < tolerance * scores.std(1)).all():
+                if self._agrees(score, scores, subset, expected, tolerance * scores.std(1)):
                     if self.precision == "full":
                         self.precision = str(dtype).removeprefix("torch.")
                     return scores
@@ -88,6 +87,26 @@ class FasterCopy:
             self._copy = None
             del self._dtypes[0]
         return score(self._original, advance)
+
+    def _agrees(
+        self,
+        score: Scorer,
+        scores: np.ndarray,
+        subset: np.ndarray,
+        expected: np.ndarray,
+        allowed: np.ndarray,
+    ) -> bool:
+        """Whether the copy's `scores` are within `allowed` of the original's, for every sample."""
+        if not (np.sqrt(np.square(scores[:, subset] - expected).mean(1)) < allowed).all():
+            return False
+        # A plateau, such as a detector's 0, proves nothing. Check where the copy leaves it.
+        flat = np.flatnonzero(np.ptp(expected, axis=1) < _FLOAT32_TOLERANCE * scores.std(1))
+        if not len(flat):
+            return True
+        farthest = np.abs(scores[flat] - expected[flat, :1]).argmax(1)
+        masks, place = np.unique(farthest, return_inverse=True)
+        error = score(self._original, subset=masks)[flat, place] - scores[flat, farthest]
+        return bool((np.abs(error) < allowed[flat]).all())
 
     def _attempt(
         self, score: Scorer, advance: Callable[[int], object], dtype: torch.dtype

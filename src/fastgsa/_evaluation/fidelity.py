@@ -80,7 +80,8 @@ def deletion(
         inputs: (N, ...): images, rows of a table, time series or token ids.
         heatmaps: An `Attribution`, or maps at input resolution: (N, H, W) for images. Maps shaped
             like the images are summed over channels.
-        target: The output to score: one for all, or one per sample. Default: the top class.
+        target: The output to score: one for all, or one per sample. Default: the one that an
+            `Attribution` explains, or else the top class.
         steps: In how many equal steps the pixels go; at most one step per pixel.
         baseline: What replaces a pixel, as in `attribute`.
         output: As in `attribute`. Published figures use "probability".
@@ -149,7 +150,7 @@ def _curves(
         progress_bar(progress, curves.size, metric.capitalize(), "mask") as advance,
     ):
         fill = read_baseline(baseline, samples, maps.axes, runner.takes_integers)
-        targets = read_targets(target, samples, runner)
+        targets = read_targets(maps.target(target, runner.outputs), samples, runner)
         for rows in chunks(samples, steps + 1, runner):
             order = shuffle[np.argsort(-maps.read(rows)[:, shuffle], kind="stable")]
             index = np.empty(order.shape, np.int32)

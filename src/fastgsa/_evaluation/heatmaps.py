@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastgsa._attribution.groups import image_axes
+from fastgsa._attribution.layout import image_axes, in_column_order
 from fastgsa._attribution.result import Attribution
 from fastgsa._blackbox.samples import Samples
 from fastgsa._inputs.arrays import as_array
@@ -37,20 +37,26 @@ class Heatmaps:
             raise ValueError("heatmaps holds NaN or infinity, which has no rank; replace it.")
         return maps.reshape(len(maps), -1)
 
+    def target(self, given: Any, outputs: int) -> Any:
+        """The output to score: the one `given`, or else the one that an attribution explains."""
+        explained = self.source.target if isinstance(self.source, Attribution) else None
+        return explained if given is None and outputs > 1 else given
+
 
 def read_heatmaps(heatmaps: Any, samples: Samples) -> Heatmaps:
     shape, source = samples.shape, heatmaps
+    every, image = tuple(range(len(shape))), image_axes(shape)
+    readings = [image] if image else [every, every[1:], every[:-1]]
     if isinstance(heatmaps, Attribution):
         grouping = heatmaps.grouping
         found = (len(heatmaps.values), *(grouping.sample_shape[a] for a in grouping.axes))
+        readings = [grouping.axes] if grouping.sample_shape == shape else readings
     else:
-        source = as_array("heatmaps", heatmaps)
+        source = as_array("heatmaps", in_column_order(heatmaps, samples.names))
         if to_numpy(source[:0]).dtype.kind not in "biuf":
             raise TypeError(f"heatmaps must hold numbers; got {source.dtype}.")
         found = tuple(source.shape)
-    every = tuple(range(len(shape)))
-    image = image_axes(shape)
-    for axes in [image] if image else [every, every[1:], every[:-1]]:
+    for axes in readings:
         flat = tuple(shape[axis] for axis in axes)
         kept = tuple(size if axis in axes else 1 for axis, size in enumerate(shape))
         if axes and found[0] == samples.count and found[1:] in (flat, kept, shape):

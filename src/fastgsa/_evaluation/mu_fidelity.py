@@ -64,7 +64,8 @@ def mu_fidelity(
         model: A module, or a function of a batch.
         inputs: (N, ...): images, rows of a table, time series or token ids.
         heatmaps: An `Attribution`, or maps at input resolution, as in `deletion`.
-        target: The output to score: one for all, or one per sample. Default: the top class.
+        target: The output to score: one for all, or one per sample. Default: the one that an
+            `Attribution` explains, or else the top class.
         grid: Cells along each axis of a map, or fewer where it is shorter. Default: 9, and one
             cell per feature for (N, F).
         fraction: The share of the cells in each subset.
@@ -96,7 +97,7 @@ def mu_fidelity(
         progress_bar(progress, samples.count * len(design.masks), "μFidelity", "mask") as advance,
     ):
         fill = read_baseline(baseline, samples, maps.axes, runner.takes_integers)
-        targets = read_targets(target, samples, runner)
+        targets = read_targets(maps.target(target, runner.outputs), samples, runner)
         for rows in chunks(samples, len(design.masks), runner):
             sums[rows] = _subset_sums(maps, rows, grouping.index.ravel(), removed)
             chunk = MaskedChunk(runner, samples, fill, rows, grouping.index, design, targets)

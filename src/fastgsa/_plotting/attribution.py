@@ -135,7 +135,7 @@ def group_labels(result: Attribution, names: Sequence[Any] | None) -> list[str]:
 
 def _is_image(result: Attribution) -> bool:
     shape, axes = result.grouping.sample_shape, result.grouping.axes
-    return len(axes) == 2 and len(shape) <= 3 and min(shape[axis] for axis in axes) > 1
+    return len(axes) == 2 and min(shape[axis] for axis in axes) > 1
 
 
 def _strongest(values: np.ndarray, count: int) -> np.ndarray:
@@ -193,7 +193,8 @@ def _overlay(ax: Axes, heatmap: np.ndarray) -> ScalarMappable:
 def _series(ax: Axes, result: Attribution, sample: int) -> ScalarMappable:
     heatmap = result.heatmap_of(slice(sample, sample + 1)).ravel()
     if (kept := _kept_input(result, sample)) is not None:
-        ax.plot(kept.reshape(-1, len(heatmap)).T, color="black", linewidth=0.8)
+        channels = np.moveaxis(kept, result.grouping.axes[-1], -1).reshape(-1, len(heatmap))
+        ax.plot(channels.T, color="black", linewidth=0.8)
     scale, (low, high) = _scale(heatmap), ax.get_ylim()
     extent = (-0.5, len(heatmap) - 0.5, low, high)
     ax.imshow(scale.to_rgba(heatmap[None]), extent=extent, aspect="auto", interpolation="nearest")

@@ -50,7 +50,7 @@ def test_index_and_interactions_equal_the_dense_trace(score, orthogonal, block, 
         together = dense_hsic(masks, y, [i, j]) - alone[i] - alone[j]
         assert pairs[i, j] == pytest.approx(together, abs=1e-13)
         product = (2 * masks[:, i] - 1) * (2 * masks[:, j] - 1)
-        assert effects[i, j] == pytest.approx(np.mean(product * (y - y.mean())))
+        assert not orthogonal or effects[i, j] == pytest.approx(np.mean(product * (y - y.mean())))
 
 
 @pytest.mark.parametrize("players", [3, 40])
@@ -65,6 +65,16 @@ def test_the_slides_example_has_one_main_effect_and_an_interaction(players):
 def test_a_sum_of_cells_has_no_interaction():
     result = play(lambda m: m @ np.linspace(-1, 2, 49), 49)
     assert np.abs(result.interactions()).max() < 1e-13
+
+
+@pytest.mark.parametrize("kept", [0.3, 0.5, 0.8])
+def test_main_effects_do_not_pass_for_interactions_on_random_masks(kept):
+    masks = np.random.default_rng(0).random((4000, 6)) < kept
+    masks[:, 5] = True
+    additive = masks @ np.arange(6.0)
+    pairs = gsa.hsic_from_masks(masks, [additive, additive + masks[:, :2].prod(1)]).interactions()
+    assert np.abs(pairs[0]).max() < 1e-12
+    np.testing.assert_allclose(np.triu(pairs[1]), 0.25 * np.outer(*np.eye(6)[:2]), atol=0.03)
 
 
 def test_xor_has_an_interaction_and_no_main_effects():

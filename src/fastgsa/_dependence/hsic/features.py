@@ -65,10 +65,10 @@ class _Scorer:
     ) -> None:
         self.table, self.options, self.advance = table, options, advance
         self.y, self.at_y = read_scalars(lambda _: "y", y[None], options.rule_y)
-        self.codes = None  # each row's rank among y's values, where those are few
+        self.codes: np.ndarray | None = None  # each row's rank among y's values, if those are few
         if len(_BYTE_VALUES) * len(self.y.runs.values) <= len(y):
             values = as_float64(y[None], axis=1)  # as in the runs, where huge integers may merge
-            self.codes = np.searchsorted(self.y.runs.values, values).astype(np.int32)
+            self.codes = np.array(np.searchsorted(self.y.runs.values, values), np.int32)
 
     def analytic(self, block: Block, step: int) -> np.ndarray:
         columns = as_columns(block.read())
