@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas
 import pytest
 import torch
 from hypothesis import given
@@ -226,6 +227,20 @@ def test_channels_as_groups():
 def test_bad_options_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         gsa.attribute(lambda x: x[:, 0, 0, 0], np.ones((3, 3, 6, 6)), **options)
+
+
+@pytest.mark.parametrize("container", [np.ndarray.tolist, pandas.DataFrame])
+def test_side_inputs_that_would_not_follow_their_rows_are_refused(container):
+    side_inputs = {"w": container(np.eye(2))}
+    with pytest.raises(TypeError, match=r"forward_kwargs\['w'\].*array or a tensor"):
+        gsa.attribute(lambda x, w: x * np.asarray(w), np.ones((2, 2)), forward_kwargs=side_inputs)
+
+
+def test_limits_and_slices_are_named():
+    with pytest.raises(ValueError, match="at most 10,600 groups"):
+        play(lambda m: m.sum(1), 11_000, method="sobol", n_samples=44_004)
+    with pytest.raises(TypeError, match="samples must be a slice"):
+        play(lambda m: m.sum(1), 2).interactions(samples=0)
 
 
 @every_method

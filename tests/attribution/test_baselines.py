@@ -164,6 +164,26 @@ def test_text_columns_take_their_baseline_from_a_row(library, method):
         gsa.attribute(model, table, baseline={"kind": "ant", "size": 1})
 
 
+@pytest.mark.parametrize("library", [pd, pl])
+def test_a_typical_row_leaves_the_columns_their_dtypes(library):
+    columns = {"x": np.float32([1, 2, 4]), "id": 2**60 + np.arange(3), "flag": [True, False, True]}
+    table, seen = library.DataFrame(columns | {"kind": list("aba")}), []
+    table = table.astype({"kind": "category"}) if library is pd else table
+    table = table.cast({"kind": pl.Categorical}) if library is pl else table
+    typical = {"x": 0.1, "id": 0.0, "flag": 1.0, "kind": "b"}
+    gsa.attribute(lambda f: seen.append(f) or f["x"], table, method="occlusion", baseline=typical)
+    assert list(seen[-1].dtypes) == list(table.dtypes)
+    assert set(seen[-1]["id"].to_list()) == {0, *columns["id"].tolist()}
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_a_module_takes_one_hot_columns_with_their_mean_as_baseline(library):
+    table, model = library.DataFrame({"a": [True, False], "n": [1, 4]}), nn.Linear(2, 1)
+    result = gsa.attribute(model, table, method="occlusion", baseline=table.mean())
+    expected = np.array([[0.5, -1.5], [-0.5, 1.5]]) * model.weight.detach().numpy()
+    np.testing.assert_allclose(result.values, expected, atol=1e-6)
+
+
 def test_groups_and_maps_are_matched_to_a_frame_by_name():
     table, groups = (
         pd.DataFrame({"a": [1.0], "b": 2.0, "c": 4.0}),

@@ -1,6 +1,5 @@
 """What takes the place of a removed value."""
 
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -11,10 +10,11 @@ import torch
 from torch import Tensor
 
 from fastgsa._attribution.layout import broadcasts, series_axis
+from fastgsa._attribution.typical_row import is_row, stacked
 from fastgsa._blackbox.batching import move
 from fastgsa._blackbox.samples import Samples, read_samples
 from fastgsa._inputs.arrays import as_array, check_row_count
-from fastgsa._inputs.columns import is_frame, is_instance
+from fastgsa._inputs.columns import is_frame
 from fastgsa._inputs.options import check_choice
 from fastgsa._kernels.arrays import to_numpy
 
@@ -48,7 +48,7 @@ class Baseline:
 
 def read_inputs(inputs: Any, baseline: Any) -> tuple[Samples, Any]:
     """The samples, and `baseline`; as numbers, if it came as a row of a data frame."""
-    if not is_frame(inputs) or not (is_frame(baseline) or _is_named_row(baseline)):
+    if not is_frame(inputs) or not is_row(baseline):
         samples = read_samples("inputs", inputs, least=1)
         if not samples.shape:
             raise ValueError(
@@ -62,29 +62,8 @@ def read_inputs(inputs: Any, baseline: Any) -> tuple[Samples, Any]:
             )
         return samples, baseline
     check_row_count("inputs", len(inputs), least=1)
-    both = read_samples("inputs", _stacked(inputs, baseline))  # so that text gets the same codes
+    both = read_samples("inputs", stacked(inputs, baseline))  # so that text gets the same codes
     return replace(both, count=len(inputs)), both.rows(slice(len(inputs), None))
-
-
-def _is_named_row(baseline: Any) -> bool:
-    return is_instance(baseline, "pandas", "Series") or isinstance(baseline, dict)
-
-
-def _stacked(frame: Any, below: Any) -> Any:
-    library = sys.modules["polars" if is_instance(frame, "polars", "DataFrame") else "pandas"]
-    if not isinstance(below, library.DataFrame):
-        columns = {name: below[name] for name in below.columns} if is_frame(below) else None
-        below = library.DataFrame(columns or {name: [value] for name, value in below.items()})
-    if missing := [name for name in frame.columns if name not in below.columns]:
-        raise ValueError(f"baseline lacks the column {missing[0]!r}; give a value for each column.")
-    if library.__name__ == "polars":
-        return library.concat([frame, below.select(frame.columns)], how="vertical_relaxed")
-    categorical = {
-        name: dtype
-        for name, dtype in frame.dtypes.items()
-        if dtype == "category" and below[name].isin(dtype.categories).all()
-    }
-    return library.concat([frame, below[frame.columns].astype(categorical)], ignore_index=True)
 
 
 def read_baseline(baseline: Any, samples: Samples, axes: tuple[int, ...], ids: bool) -> Baseline:

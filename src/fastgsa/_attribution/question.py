@@ -57,6 +57,11 @@ def _side_inputs(forward_kwargs: Mapping[str, Any] | None, rows: int) -> Mapping
     for name, value in forward_kwargs.items():
         if isinstance(value, Tensor | np.ndarray) and value.ndim:
             check_same_length(f"forward_kwargs[{name!r}]", len(value), rows, of="inputs")
+        elif (isinstance(value, list) or hasattr(value, "to_numpy")) and len(value) == rows > 1:
+            raise TypeError(
+                f"forward_kwargs[{name!r}] is a {type(value).__name__} as long as inputs. Pass an "
+                "array or a tensor if it has a row for each sample, or else a tuple."
+            )
     return forward_kwargs
 
 

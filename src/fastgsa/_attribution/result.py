@@ -100,6 +100,8 @@ class Attribution:
                 f"interactions need orthogonal masks, which method={self.method!r} does not use; "
                 "call attribute with method='hsic'."
             )
+        if not isinstance(samples, slice):
+            raise TypeError(f"samples must be a slice, as in slice(0, 1); got {samples!r}.")
         chosen = self.scores[samples]
         count, groups = len(chosen), self.grouping.count
         if count * groups**2 > MAX_INTERACTION_VALUES:

@@ -16,6 +16,8 @@ def design(space: Space, n_samples: int | None, rng: np.random.Generator) -> Des
     """For each point, its mask A and then the d masks "A with entry i from B"."""
     d = space.groups
     count = budget(d, n_samples, _DEFAULT_POINTS * (d + 1), least=_FEWEST_POINTS * (d + 1))
+    if d > (most := SobolEngine.MAXDIM // 2):
+        raise ValueError(f"method='sobol' takes at most {most:,} groups; pass fewer, or 'hsic'.")
     engine = SobolEngine(2 * d, scramble=True, seed=int(rng.integers(2**63)))
     points: np.ndarray = engine.draw(count // (d + 1)).numpy().astype(np.float32)
     if not space.blends:
