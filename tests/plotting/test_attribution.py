@@ -5,8 +5,9 @@ import pytest
 from matplotlib.colors import to_rgb
 
 import fastgsa as gsa
-from fastgsa._plotting.attribution import LOWERS, RAISES, interactions
+from fastgsa._plotting.attribution import interactions
 from fastgsa._plotting.fidelity import fidelity
+from fastgsa._plotting.overlays import LOWERS, RAISES
 from fastgsa._plotting.tokens import tokens
 from tests.attribution.games import play
 

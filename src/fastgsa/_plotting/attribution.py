@@ -6,21 +6,22 @@ from typing import Any
 import numpy as np
 from matplotlib import patheffects
 from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from fastgsa._attribution.result import Attribution
-from fastgsa._inputs.arrays import as_array
 from fastgsa._inputs.options import check_count
-from fastgsa._kernels.arrays import to_numpy
-from fastgsa._plotting.canvas import ACCENT, MAIN, MUTED, canvas, literal
+from fastgsa._plotting.canvas import MUTED, canvas, literal
+from fastgsa._plotting.overlays import (
+    LOWERS,
+    RAISES,
+    group_centres,
+    image_canvas,
+    overlay,
+    shade_series,
+)
 
 MAX_SHOWN = 500
-RAISES, LOWERS = ACCENT, MAIN
-_SIGNED = LinearSegmentedColormap.from_list("signed", [LOWERS, "white", RAISES])
-_OPACITY = 0.85
 _ROUNDING = 1e-9
 
 
@@ -53,13 +54,13 @@ def attribution(
     """
     sample = check_sample(result, sample)
     if _is_image(result) and names is None:
-        figure, ax = _image_canvas(result, sample, image, ax)
+        figure, ax = image_canvas(result, sample, image, ax)
         heatmap = result.heatmap_of(slice(sample, sample + 1))[0]
-        strength = _overlay(ax, heatmap)
+        strength = overlay(ax, heatmap)
         figure.colorbar(strength, ax=ax, label=result.method, shrink=0.8)
     elif result.grouping.plane is not None and names is None:
         figure, ax = canvas(ax, (7, 3))
-        figure.colorbar(_series(ax, result, sample), ax=ax, label=result.method)
+        figure.colorbar(shade_series(ax, result, sample), ax=ax, label=result.method)
     else:
         labels, values = group_labels(result, names), result.values[sample].ravel()
         shown = _strongest(values, check_count("top", top, most=MAX_SHOWN))
@@ -103,8 +104,8 @@ def interactions(
         figure, ax = _bars(ax, titles, strengths, None)
         ax.set_xlabel(f"interaction ({kind})")
         return figure
-    figure, ax = _image_canvas(result, sample, image, ax)
-    across, down = _centres(result, sample)
+    figure, ax = image_canvas(result, sample, image, ax)
+    across, down = group_centres(result, sample)
     for i, j, strength in list(zip(first, second, strengths, strict=True))[::-1]:
         width = 1 + 3 * abs(strength / strengths[0])
         outline = [patheffects.withStroke(linewidth=width + 2, foreground="white")]
@@ -140,77 +141,6 @@ def _is_image(result: Attribution) -> bool:
 
 def _strongest(values: np.ndarray, count: int) -> np.ndarray:
     return np.argsort(-np.abs(values), kind="stable")[:count]
-
-
-def _kept_input(result: Attribution, sample: int) -> np.ndarray | None:
-    if result.inputs is None or sample >= len(result.inputs):
-        return None
-    return np.nan_to_num(result.inputs[sample].astype(np.float64), posinf=0, neginf=0)
-
-
-def _image_canvas(
-    result: Attribution, sample: int, image: Any, ax: Axes | None
-) -> tuple[Figure, Axes]:
-    shape, axes = result.grouping.sample_shape, result.grouping.axes
-    height, width = (shape[axis] for axis in axes)
-    figure, ax = canvas(ax, (5, 0.4 + float(np.clip(4 * height / width, 2, 6))))
-    extent = (-0.5, width - 0.5, height - 0.5, -0.5)
-    if image is not None:
-        ax.imshow(_picture(image), "gray", extent=extent)
-    elif (kept := _kept_input(result, sample)) is not None:
-        # In grey: normalised inputs have lost their colours, and the map needs hue to itself.
-        grey = kept.mean(tuple(axis for axis in range(len(shape)) if axis not in axes))
-        ax.imshow(grey, "gray", extent=extent)
-    aspect = "equal" if max(height, width) <= 4 * min(height, width) else "auto"
-    ax.set(xlim=extent[:2], ylim=extent[2:], xticks=[], yticks=[], frame_on=False, aspect=aspect)
-    return figure, ax
-
-
-def _picture(image: Any) -> np.ndarray:
-    pixels = to_numpy(as_array("image", image)).astype(np.float64)
-    if pixels.ndim == 3 and pixels.shape[0] in (1, 3) and pixels.shape[2] not in (1, 3, 4):
-        pixels = np.moveaxis(pixels, 0, 2)
-    if pixels.ndim != 2 and pixels.shape[2:] not in ((1,), (3,), (4,)):
-        raise ValueError(f"image has the shape {pixels.shape}; pass one grey or colour picture.")
-    return (pixels - pixels.min()) / (np.ptp(pixels) or 1)
-
-
-def _scale(values: np.ndarray) -> ScalarMappable:
-    # A few pixels of a gradient map are extreme, and would leave the rest invisible.
-    sizes = np.abs(values)
-    limit = float(np.quantile(sizes, 0.995, method="higher") or sizes.max() or 1)
-    return ScalarMappable(Normalize(-limit, limit), _SIGNED)
-
-
-def _overlay(ax: Axes, heatmap: np.ndarray) -> ScalarMappable:
-    scale = _scale(heatmap)
-    colours = _SIGNED((heatmap > 0).astype(float))
-    colours[..., 3] = _OPACITY * np.minimum(np.abs(heatmap) / scale.get_clim()[1], 1) ** 0.75
-    ax.imshow(colours, aspect=ax.get_aspect(), interpolation="nearest")
-    return scale
-
-
-def _series(ax: Axes, result: Attribution, sample: int) -> ScalarMappable:
-    heatmap = result.heatmap_of(slice(sample, sample + 1)).ravel()
-    if (kept := _kept_input(result, sample)) is not None:
-        channels = np.moveaxis(kept, result.grouping.axes[-1], -1).reshape(-1, len(heatmap))
-        ax.plot(channels.T, color="black", linewidth=0.8)
-    scale, (low, high) = _scale(heatmap), ax.get_ylim()
-    extent = (-0.5, len(heatmap) - 0.5, low, high)
-    ax.imshow(scale.to_rgba(heatmap[None]), extent=extent, aspect="auto", interpolation="nearest")
-    ax.set_xlabel("position")
-    return scale
-
-
-def _centres(result: Attribution, sample: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each group's centre of mass, across and down."""
-    grouping = result.grouping
-    index = grouping.index_of(slice(sample, sample + 1))[0]
-    index = np.broadcast_to(index, grouping.sample_shape).ravel()
-    sizes = np.maximum(np.bincount(index, minlength=grouping.count), 1)
-    places = np.indices(grouping.sample_shape).reshape(len(grouping.sample_shape), -1)
-    down, across = (np.bincount(index, places[a], grouping.count) / sizes for a in grouping.axes)
-    return across, down
 
 
 def _bars(

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from fastgsa._attribution.result import Attribution
-from fastgsa._plotting.attribution import LOWERS, RAISES, check_sample
+from fastgsa._plotting.attribution import check_sample
+from fastgsa._plotting.overlays import LOWERS, RAISES
 
 _OPACITY = 0.8
 
