@@ -57,12 +57,13 @@ def problem(rows: int, features: int) -> SimpleNamespace:
     torch.manual_seed(0)
     y, labels = function(X) + rng.normal(size=rows), logits(X).argmax(1)
     models = {"function": function, "logits": logits, "module": perceptron(features).eval()}
-    return SimpleNamespace(X=X, y=y, labels=labels, maps=rng.random(X.shape), **models)
+    maps, basis = rng.random(X.shape), cache(partial(gsa.fit_pca, X))
+    return SimpleNamespace(X=X, y=y, labels=labels, maps=maps, basis=basis, **models)
 
 
 def warm_time(call: Callable) -> float:
     """The best of several calls in a row: the first ones share the cores with idle thread pools."""
-    return best_time(call, repeats=50, budget=0.06) if timed(call)[0] < 0.2 else timed(call)[0]
+    return min(timed(call)[0], best_time(call, repeats=15, budget=0.06))
 
 
 def compare(ours: Callable, theirs: Callable, shape: tuple[int, int], interface: str) -> tuple:
@@ -139,6 +140,11 @@ VARIANCE = {
         lambda model, X, p: plain.sobol_indices(model, X),
     ),
     "`fit_pca`": entry((5_000, 120), lambda p, X: gsa.fit_pca(X), lambda p, X: plain.fit_pca(X)),
+    "`PCABasis.transform`": entry(
+        (5_000, 120),
+        lambda p, X: p.basis().transform(X),
+        lambda p, X: (X - p.basis().mean) / p.basis().scale @ p.basis().components.T,
+    ),
     "`Welford`": entry(
         (20_000, 50),
         lambda p, X: gsa.kernels.Welford().update(X),

@@ -27,7 +27,7 @@ def default_batch_size(device: torch.device, inputs: int, widest_activation: int
         rows = min(room, _GPU_ACTIVATION_VALUES) // widest
     else:
         rows = min(_CPU_INPUT_VALUES // inputs, _CPU_ACTIVATION_VALUES // widest)
-        rows = min(rows, max(_ENOUGH_ROWS, _CPU_INPUT_VALUES // widest))
+        rows = min(rows, max(_ENOUGH_ROWS, _CPU_INPUT_VALUES // (2 * widest)))
     rows = min(max(rows, 1), _MOST_ROWS)
     return 1 << (rows.bit_length() - 1)  # a power of two divides evenly among threads
 

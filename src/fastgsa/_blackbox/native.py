@@ -4,10 +4,11 @@ On the host that is NumPy: a torch operation costs several times as much to star
 of threads that then spin against those of a NumPy model.
 """
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from fastgsa._kernels.arrays import Array, is_tensor, namespace
+from fastgsa._kernels.arrays import Array, is_tensor
 
 
 def native(tensor: Tensor) -> Array:
@@ -17,7 +18,9 @@ def native(tensor: Tensor) -> Array:
 
 def pick_columns(values: Array, columns: Array) -> Array:
     """(rows,): one entry of each row of (rows, columns)."""
-    return values[namespace(values).arange(len(values), device=values.device), columns]
+    if is_tensor(values):
+        return values.gather(1, columns[:, None])[:, 0]
+    return values[np.arange(len(values)), columns]
 
 
 def as_tensor(array: Array) -> Tensor:

@@ -25,7 +25,7 @@ from fastgsa._blackbox.probabilities import (
 from fastgsa._blackbox.samples import Samples
 from fastgsa._distributed import check_same_data, gather, is_shared, split_work
 from fastgsa._inputs.options import check_count
-from fastgsa._kernels.arrays import to_numpy
+from fastgsa._kernels.arrays import Array, to_numpy
 
 Model: TypeAlias = nn.Module | Callable[..., Any]
 
@@ -84,6 +84,7 @@ class Runner:
         device: Where to build batches, and where scores arrive.
         dtype: The floating type in which to build batches that are not plain copies of the data.
         module: The module that runs (the user's, or its float32 copy), or None for a function.
+        view: Shows a tensor to the library whose threads the model keeps busy: NumPy or torch.
         takes_integers: Whether the model takes ids, so that batches must stay whole numbers.
         takes_fractions: Whether it takes neither ids nor bytes.
         output_shape: The shape of one row's scores, before they are flattened.
@@ -106,6 +107,7 @@ class Runner:
         self._pick = output if callable(output) else lambda result: result
         self.device = caller.device if caller.device.type == "cuda" else torch.device("cpu")
         self.module = caller.module
+        self.view: Callable[[Tensor], Array] = native if self.module is None else as_tensor
         self.evaluations = 0
         self._channels_last: bool | None = None
 
@@ -206,7 +208,9 @@ class Runner:
     ) -> tuple[Tensor, int]:
         """The scores of a run of rows, and how many of them should be probabilities but are not."""
         width = self.outputs if columns is None else 1
-        scores = native(torch.empty((stop - first, width), dtype=torch.float64, device=self.device))
+        scores = self.view(
+            torch.empty((stop - first, width), dtype=torch.float64, device=self.device)
+        )
         improbable: Any = 0
         start = first
         while start < stop:
@@ -218,12 +222,12 @@ class Runner:
                     raise
                 self.batch_size = (span.stop - start) // 2
                 continue
-            batch = native(self._as_matrix(batch.detach()))
+            batch = self.view(self._as_matrix(batch.detach()))
             if self._link is not None:
                 improbable += 0 if self._link.from_logits else improbable_rows(batch).sum()
                 batch = self._link(batch)
             if columns is not None and self.outputs > 1:
-                batch = pick_columns(batch, native(columns)[span])[:, None]
+                batch = pick_columns(batch, self.view(columns)[span])[:, None]
             scores[start - first : span.stop - first] = batch
             if advance is not None:
                 advance(span.stop - start)

@@ -11,6 +11,9 @@ from fastgsa._blackbox.native import as_tensor
 from fastgsa._blackbox.samples import Samples, read_samples
 from fastgsa._blackbox.state import full_precision, plain_torch
 from fastgsa._kernels.arrays import Array, like, namespace, to_numpy
+from fastgsa._kernels.threads import parallel_map, spans
+
+_CACHED_VALUES = 1 << 16
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,10 +48,10 @@ class PCABasis:
         self.check_fits(samples)
         device, dtype = samples.first.device, self._dtype
         with plain_torch(), full_precision(device):
-            components = torch.tensor(self.components, dtype=dtype, device=device)
-            z = components.new_empty((samples.count, len(components)))
+            weights = torch.from_numpy(self.components / self.scale).to(device, dtype).T
+            z = weights.new_empty((samples.count, len(self.variances)))
             for span, block in samples.blocks():
-                z[span] = standardised(block, self.mean, self.scale).to(dtype) @ components.T
+                torch.mm(centred(block, self.mean).to(dtype), weights, out=z[span])
         return z if samples.tensors else to_numpy(z)
 
     def inverse_layer(self) -> nn.Module:
@@ -56,11 +59,16 @@ class PCABasis:
         mean = torch.tensor(self.mean, dtype=self._dtype)
         return InversePCA(self.directions(self._dtype), mean, self.shape)
 
-    def directions(self, dtype: torch.dtype) -> Tensor:
-        """(components, features): how far a sample moves for one unit of each component."""
-        directions = torch.empty(self.components.shape, dtype=dtype)
-        np.multiply(self.components, self.scale, out=directions.numpy())
-        return directions
+    def directions(self, dtype: torch.dtype, order: np.ndarray | None = None) -> Tensor:
+        """(components, features in `order`): how far a sample moves for a unit of each."""
+        directions = np.empty(self.components.shape, f"f{dtype.itemsize}")
+
+        def fill(span: slice) -> None:
+            moves = self.components[span] * self.scale
+            directions[span] = moves if order is None else moves.take(order, 1)
+
+        parallel_map(fill, spans(len(directions), max(1, _CACHED_VALUES // len(self.scale))))
+        return torch.from_numpy(directions)
 
     def check_fits(self, samples: Samples) -> None:
         check_rotatable(samples)
@@ -113,8 +121,7 @@ def check_rotatable(samples: Samples) -> None:
         )
 
 
-def standardised(block: Array, mean: np.ndarray, scale: np.ndarray) -> Tensor:
+def centred(block: Array, mean: np.ndarray) -> Tensor:
     """(rows, features) in float64."""
-    centred = block - like(mean, block)
-    centred *= like(1 / scale, block)
-    return as_tensor(namespace(block).asarray(centred, dtype=namespace(block).float64))
+    xp = namespace(block)
+    return as_tensor(xp.asarray(block - like(mean, block), dtype=xp.float64))

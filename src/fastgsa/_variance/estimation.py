@@ -7,6 +7,7 @@ import numpy as np
 
 from fastgsa._blackbox.native import as_tensor
 from fastgsa._kernels.arrays import Array, like, to_numpy
+from fastgsa._variance.differences import Differences
 from fastgsa._variance.experiment import Experiment
 from fastgsa._variance.layers import LayerWatcher
 from fastgsa._variance.sampling import Draw, SwapSampler
@@ -42,7 +43,7 @@ class Estimation:
     ) -> None:
         self._experiment, self._sampler, self._watcher = experiment, sampler, watcher
         self._rng, self._advance = rng, advance
-        self._sums = SwapSums(experiment)
+        self._differences, self._sums = Differences(experiment), SwapSums(experiment)
         self._totals = experiment.zeros(len(experiment.pairs))
         self._row_scores = experiment.zeros(len(experiment.pairs.rows), experiment.outputs)
         self.done = 0
@@ -117,7 +118,7 @@ class Estimation:
         if sampler is not None:
             sizes = sampler.sizes(experiment.swaps.squared_steps(chunk), chunk.steps.bool())
             draw = sampler.draw(sizes, self._rng) if sampled else None
-        base, changes = experiment.differences(
+        base, changes = self._differences(
             which, chunk, draw, watcher=self._watcher, advance=self._advance
         )
         terms = self._sums.add(changes, draw)

@@ -6,26 +6,20 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
 from fastgsa._blackbox.batching import move
-from fastgsa._blackbox.native import as_tensor, native
+from fastgsa._blackbox.native import native
 from fastgsa._blackbox.runner import Runner
 from fastgsa._blackbox.samples import Samples
-from fastgsa._kernels.arrays import Array, namespace
-from fastgsa._kernels.swapped_rows import NO_SWAP, as_bits
+from fastgsa._kernels.arrays import Array
+from fastgsa._kernels.swapped_rows import as_bits
 from fastgsa._variance.coordinates import Coordinates
-from fastgsa._variance.layers import LayerWatcher
 from fastgsa._variance.pairs import Pairs
-from fastgsa._variance.sampling import Draw
 from fastgsa._variance.swaps import Chunk, ComponentSwaps, FeatureSwaps, Swaps
 
 MAX_SCORE_VALUES = 200_000_000  # outputs x groups, and outputs x rows
 MAX_SHUFFLED_BYTES = 16_000_000_000
 _CHUNK_PAIRS = {"cpu": 1 << 14, "cuda": 1 << 25}
-_NEARLY_ALL = (
-    0.97  # of the swaps. Finding the few that change nothing then costs more than it saves.
-)
 _CHUNK_VALUES = {"cpu": 1 << 20, "cuda": 1 << 25}
 
 
@@ -50,7 +44,6 @@ class Experiment:
         self.outputs = runner.outputs if labels is None else 1
         self._samples = samples
         self._shuffled: Tensor | None = None
-        self._last_grid: dict[tuple[int, int], tuple[Tensor, ...]] = {}
         # Keeping features in the model's own order lets the kernels write batches ready for use.
         self._channels_last = runner.choose_layout()
         order = self._flat(torch.arange(samples.features).reshape(1, *samples.shape))[0].numpy()
@@ -102,111 +95,20 @@ class Experiment:
         )
         return native(scores)
 
-    def differences(
-        self,
-        which: slice,
-        chunk: Chunk,
-        draw: Draw | None = None,
-        *,
-        known: Array | None = None,
-        watcher: LayerWatcher | None = None,
-        advance: Callable[[float], object],
-    ) -> tuple[Array, Array]:
-        """The bases' scores (pairs, outputs), and each swap's change, (pairs, slots, outputs).
-
-        Args:
-            which: The pairs that `chunk` was loaded from.
-            chunk: Those pairs.
-            draw: The swaps to make. By default slot i is group i, for all groups.
-            known: The bases' scores, if they need no pass.
-            watcher: Is told which rows each batch holds.
-            advance: Is told how many pairs' worth each batch was.
-        """
-        moves = chunk.steps.bool() if draw is None else draw.weights > 0
-        moved = int(namespace(native(moves)).count_nonzero(native(moves)))
-        if watcher is None and moved >= _NEARLY_ALL * moves.numel():
-            base, changes = self._all_differences(which, chunk, draw, known, advance)
-            return base, changes if moved == moves.numel() else changes * native(moves)[..., None]
-
-        # Slot 0 is the base row, so that each base goes through the model just before its swaps.
-        wanted = pad(moves, (1, 0), value=known is None)
-        pair, slot = (index.contiguous() for index in wanted.nonzero(as_tuple=True))
-        group = (
-            slot + NO_SWAP if draw is None else pad(draw.groups, (1, 0), value=NO_SWAP)[pair, slot]
-        )
-        if watcher is not None:
-            weights = moves.double() if draw is None else draw.weights
-            watcher.plan(pair, slot == 0, pad(weights, (1, 0))[pair, slot])
-
-        def build(span: slice) -> Tensor:
-            if watcher is not None:
-                watcher.begin(span)
-            return self.swaps.one(chunk, pair[span], group[span])
-
-        def finish(rows: int) -> None:
-            if watcher is not None:
-                watcher.commit()
-            advance(rows * len(moves) / len(pair))
-
-        starts = None if watcher is None else watcher.pair_starts
-        scores = self._scores(which, pair, build, advance=finish, starts=starts)
-        if len(scores) < wanted.numel():  # a swap that was left out scores as its base does
-            base = scores[slot == 0] if known is None else as_tensor(known)
-            scores = base[:, None].repeat(1, wanted.shape[1], 1).index_put_((pair, slot), scores)
-        table = native(scores.reshape(*wanted.shape, -1))
-        return table[:, 0], table[:, 1:] - table[:, :1]
-
-    def _all_differences(
-        self,
-        which: slice,
-        chunk: Chunk,
-        draw: Draw | None,
-        known: Array | None,
-        advance: Callable[[float], object],
-    ) -> tuple[Array, Array]:
-        """`differences` slot by slot, so that sums over the pairs run along memory."""
-        count, slots = (chunk.steps if draw is None else draw.groups).shape
-        pair, group = self._grid(count, slots)
-        if draw is not None:
-            group = torch.cat([group[:count], draw.groups.T.reshape(-1)])
-        if known is not None:
-            pair, group = pair[count:], group[count:]
-        scores = self._scores(
-            which,
-            pair,
-            lambda span: self.swaps.one(chunk, pair[span], group[span]),
-            advance=lambda rows: advance(rows / (slots + (known is None))),
-        )
-        table = native(scores.reshape(-1, count, self.outputs).permute(2, 0, 1).contiguous())
-        base = table[:, 0] if known is None else known.T
-        changes = table[:, -slots:]  # (outputs, slots, pairs)
-        changes -= base[:, None] + 0  # a copy, which NumPy need not check for overlap
-        return base.T, changes.swapaxes(0, 2)
-
-    def _grid(self, count: int, slots: int) -> tuple[Tensor, ...]:
-        """The pair and the group of each row: first all the bases, then one group after another."""
-        if (count, slots) not in self._last_grid:
-            pair, group = (
-                np.tile(np.arange(count), slots + 1),
-                np.arange(NO_SWAP, slots).repeat(count),
-            )
-            on_device = tuple(move(torch.from_numpy(part), self.device) for part in (pair, group))
-            self._last_grid = {(count, slots): on_device}
-        return self._last_grid[count, slots]
-
     def joint_scores(self, which: np.ndarray, chunk: Chunk, chosen: Tensor | None) -> Tensor:
         """(pairs, outputs): each base's scores with its `chosen` (pairs, groups) all swapped."""
         rows = chunk.base if chosen is None else self.swaps.several(chunk, chosen)
         pair = torch.arange(len(which), device=self.device)
-        return self._scores(which, pair, lambda span: rows[span].clone())
+        return self.scores(which, pair, lambda span: rows[span].clone())
 
-    def _scores(
+    def scores(
         self,
         which: slice | np.ndarray,
         pair: Tensor,
         build: Callable[[slice], Tensor],
         **options: Any,
     ) -> Tensor:
+        """Score the flat rows that `build` makes; row k is from `pair[k]` of the pairs `which`."""
         columns = None
         if self.labels is not None:
             columns = move(torch.from_numpy(self.labels[self.pairs.base[which]]), self.device)[pair]

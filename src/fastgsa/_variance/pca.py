@@ -1,7 +1,7 @@
 """Fitting the principal components of standardised data."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable
 from concurrent.futures import Future
 from typing import Any
 
@@ -14,7 +14,7 @@ from fastgsa._blackbox.state import plain_torch
 from fastgsa._kernels.arrays import to_numpy
 from fastgsa._kernels.threads import spans
 from fastgsa._kernels.welford import Welford
-from fastgsa._variance.basis import PCABasis, check_rotatable, standardised
+from fastgsa._variance.basis import PCABasis, centred, check_rotatable
 
 MAX_PCA_ORDER = 30_000  # the smaller of rows and features: a 7 GB matrix to diagonalise
 MAX_PCA_VALUES = 2_000_000_000  # components x features: 16 GB
@@ -56,11 +56,14 @@ def fit_basis(samples: Samples) -> PCABasis:
     mean, deviation = _moments(samples)
     varying = deviation > 0
     scale = np.where(varying, deviation, 1)
-    blocks: Iterator[Tensor] = (standardised(part, mean, scale) for _, part in samples.blocks())
+    unit = torch.from_numpy(scale).to(samples.first.device)
+    blocks = (centred(block, mean) for _, block in samples.blocks())
     if rows < features:
-        wide = torch.cat(list(blocks))
-        blocks = iter([wide.T])
-    squares, vectors = _eigh(_gram(blocks, order, samples.first.device))
+        wide = torch.cat(list(blocks)).div_(unit)
+        gram = _gram([wide.T], order, unit.device)
+    else:
+        gram = _gram(blocks, order, unit.device).div_(unit).div_(unit[:, None])
+    squares, vectors = _eigh(gram)
 
     # Variance is zero when it is no more than rounding, in the solver or in the stored data.
     dtype = samples.first.dtype
@@ -96,7 +99,7 @@ def _moments(samples: Samples) -> tuple[np.ndarray, np.ndarray]:
     return mean, deviation
 
 
-def _gram(blocks: Iterator[Tensor], order: int, device: torch.device) -> Tensor:
+def _gram(blocks: Iterable[Tensor], order: int, device: torch.device) -> Tensor:
     """The upper triangle of Σ blockᵀ block. torch has no symmetric product, hence the strips."""
     gram = torch.zeros((order, order), dtype=torch.float64, device=device)
     for block in blocks:

@@ -72,9 +72,7 @@ class SwapSampler:
         probabilities = _capped(sizes * self._slopes.float(), self.count)
         starts = move(torch.from_numpy(rng.random((len(sizes), 1))), sizes.device)
         points = starts + torch.arange(self.count, device=sizes.device)
-        groups = torch.searchsorted(
-            probabilities.cumsum(1, dtype=torch.float64), points, right=True
-        )
+        groups = torch.searchsorted(probabilities.double().cumsum_(1), points, right=True)
         filled = groups < sizes.shape[1]
         groups.clamp_(max=sizes.shape[1] - 1)
         weights = probabilities.gather(1, groups).double().reciprocal_().where(filled, 0)
@@ -146,11 +144,11 @@ def _capped(weights: Tensor, count: int) -> Tensor:
 
     The sum rises to `count` from below, so stopping early only leaves a few slots empty.
     """
-    free, rest = count, weights.sum(1, True)
+    free, rest, scratch = count, weights.sum(1, True), torch.empty_like(weights)
     for step in range(_CAPPING_STEPS):
         if step:
-            capped = weights.floor().sum(1, True)
-            free, rest = count - capped, weights.frac().sum(1, True)  # type: ignore[assignment]
+            capped = torch.floor(weights, out=scratch).sum(1, True)
+            free, rest = count - capped, torch.frac(weights, out=scratch).sum(1, True)  # type: ignore[assignment]
         # The margin keeps rounding from pushing the sum past the last sampling point.
         weights.mul_((0.99999 * free / rest).nan_to_num_(1, 1).clamp_(min=1 if step else 0))
         weights.clamp_(max=1)

@@ -15,6 +15,7 @@ from fastgsa._kernels.threads import spans
 from fastgsa._progress import progress_bar
 from fastgsa._variance.basis import PCABasis
 from fastgsa._variance.coordinates import choose_coordinates
+from fastgsa._variance.differences import Differences
 from fastgsa._variance.experiment import Experiment
 from fastgsa._variance.pairs import Pairs, make_pairs
 from fastgsa._variance.results import SobolIndices
@@ -90,7 +91,7 @@ def _pair_terms(
     varying = like(spread.variances > 0, row_scores)
     centred = like(spread.centred / 2, row_scores)
     terms = experiment.zeros(2, groups, len(pairs))
-    einsum = namespace(row_scores).einsum
+    differences, einsum = Differences(experiment), namespace(row_scores).einsum
     halves = SwapSums(experiment), SwapSums(experiment)
     with progress_bar(progress, 2 * len(pairs), "Sobol' indices", "pair") as advance:
         for which in spans(len(pairs), experiment.chunk_size(groups)):
@@ -98,9 +99,7 @@ def _pair_terms(
             base, donor = (like(side[which], row_scores) for side in (pairs.base, pairs.donor))
             sides = (chunk, base, donor), (experiment.swaps.mirrored(chunk), donor, base)
             for sums, (side, kept, giving) in zip(halves, sides, strict=True):
-                _, changes = experiment.differences(
-                    which, side, known=row_scores[kept], advance=advance
-                )
+                _, changes = differences(which, side, known=row_scores[kept], advance=advance)
                 if not spread.variances.all():
                     changes *= varying
                 terms[0, :, which] += einsum("pgo,po->gp", changes, centred[giving])

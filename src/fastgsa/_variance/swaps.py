@@ -70,9 +70,8 @@ class ComponentSwaps:
     ) -> None:
         self.count = len(basis.variances)
         dtype = torch.promote_types(dtype, torch.float32)
-        directions, scale = basis.directions(dtype), torch.tensor(basis.scale, dtype=dtype)
-        if order is not None:
-            directions, scale = torch.from_numpy(directions.numpy().take(order, 1)), scale[order]
+        directions = basis.directions(dtype, order)
+        scale = torch.tensor(basis.scale if order is None else basis.scale[order], dtype=dtype)
         self._directions, self._scale = directions.to(device), scale.to(device)
 
     def cast(self, rows: Tensor) -> Tensor:
