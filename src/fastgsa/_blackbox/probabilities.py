@@ -34,6 +34,8 @@ class Link(NamedTuple):
         with np.errstate(all="ignore"):  # what is not finite is refused later
             if not self.from_logits:
                 return xp.log(scores.clip(self.smallest)) if self.log else scores
+            if is_tensor(scores) and not self.log:  # operations that LRP has a rule for
+                return scores.sigmoid() if single else scores.softmax(1)
             logs = -xp.logaddexp(xp.zeros_like(scores), -scores) if single else _log_softmax(scores)
             return logs if self.log else xp.exp(logs)
 
