@@ -37,9 +37,9 @@ def slowdown(work: str, ours: float, other: str, theirs: float, at_most: float) 
 
 def outside_model(work: str, model, call: Callable) -> Row:
     """The share of `call(model)` that the model does not take."""
-    inside = []
+    inside, run = [], getattr(model, "forward", model)
 
-    def clocked(batch, run=getattr(model, "forward", model)):
+    def clocked(batch):
         start = time.perf_counter()
         result = run(batch)
         inside.append(time.perf_counter() - start)

@@ -44,6 +44,9 @@ def run(setting: Setting) -> dict:
             both = [each.spearman for each in found], [each.savage for each in found]
             rows.append((group, *(f"{min(values):.2f} to {max(values):.2f}" for values in both)))
         print_table(title, ["Agreement", "Spearman", "Savage"], rows)
+        for rule in ("LRP", "LRP z+"):
+            noise = (rankings[rule].stderr ** 2).mean() / rankings[rule].values.var()
+            print(f"{rule}: sampling noise is {noise:.0%} of the map's variance")
         gsa.plot.agreement(rankings, ax=ax)
         ax.set_title(title)
     return {"study_agreement": figure}

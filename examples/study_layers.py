@@ -17,6 +17,7 @@ from examples.studies import DEVICE, images, main, print_table, trained_lenet
 from examples.study_ishigami import draw, fitted_network
 
 ACTIVATIONS = {"ReLU": nn.ReLU, "tanh": nn.Tanh}
+STYLES = ("C0x:", "C0o-", "C1x:", "C1o-")
 
 
 class Setting(NamedTuple):
@@ -49,25 +50,33 @@ def run(setting: Setting) -> dict:
         return gsa.mean_dimension(model, X_test, y_test, basis=basis, **options)
 
     experiments = {"Ishigami network": ishigami, "Random network": untrained, "LeNet-5": lenet}
-    figure, axes = plt.subplots(
-        1, 3, figsize=(11, 3.6), width_ratios=(2, 2, 3), layout="constrained"
-    )
-    for ax, (title, experiment) in zip(axes, experiments.items(), strict=True):
+    tables = {}
+    for title, experiment in experiments.items():
         columns = {}
         for name, activation in ACTIVATIONS.items():
             seeds = range(1 if experiment is lenet else setting.repeats)
             results = [experiment(activation, layers="all", rng=seed) for seed in seeds]
-            layers = [*results[0].layers, "loss" if experiment is lenet else "output"]
             mean, weighted = np.mean([by_layer(result) for result in results], axis=0)
             columns |= {f"{name}, mean": mean, f"{name}, weighted": weighted}
-            (line,) = ax.plot(layers, mean, "o--", alpha=0.6, label=f"{name}, mean")
-            ax.plot(layers, weighted, "o-", color=line.get_color(), label=f"{name}, weighted")
+        layers = [*results[0].layers, "loss" if experiment is lenet else "output"]
         print_table(title, ["Layer", *columns], zip(layers, *columns.values(), strict=True))
-        ax.set_title(title)
+        tables[title] = layers, columns
+    return {"study_layers": plot(tables)}
+
+
+def plot(tables: dict):
+    layout = {"figsize": (11, 3.8), "width_ratios": (2, 2, 3), "layout": "constrained"}
+    figure, axes = plt.subplots(1, 3, **layout)
+    for ax, (title, (layers, columns)) in zip(axes, tables.items(), strict=True):
+        for (label, values), style in zip(columns.items(), STYLES, strict=True):
+            ax.plot(layers, values, style, label=label)
+        # Nearly constant neurons can send the plain mean off the scale.
+        top = max(max(values) for label, values in columns.items() if "weighted" in label)
+        ax.set(title=title, ylim=(0.8, 1.25 * top))
         ax.tick_params(axis="x", rotation=90)
     axes[0].set_ylabel("mean dimension")
-    axes[1].legend(frameon=False)
-    return {"study_layers": figure}
+    figure.legend(handles=ax.lines, loc="outside upper center", ncols=4, frameon=False)
+    return figure
 
 
 def by_layer(result) -> list[list[float]]:

@@ -25,7 +25,7 @@ class Setting(NamedTuple):
     epochs: int
 
 
-QUICK = Setting(("lenet5",), images=10_000, epochs=30)
+QUICK = Setting(("lenet5",), images=10_000, epochs=20)
 FULL = Setting(("lenet5", "resnet101", "densenet121"), images=50_000, epochs=120)
 
 

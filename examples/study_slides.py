@@ -60,9 +60,9 @@ class Setting(NamedTuple):
 
 QUICK = Setting(
     "resnet18.a1_in1k",
-    Convergence(photos=2, size=96, passes=(200, 400, 800), reference_passes=2_400),
-    Fidelity(photos=6, size=224, points=20, steps=20),
-    Detection(boxes=2, size=224, grid=5, passes=128, steps=10, subsets=40),
+    Convergence(photos=2, size=96, passes=(200, 400, 800), reference_passes=2_000),
+    Fidelity(photos=4, size=224, points=16, steps=16),
+    Detection(boxes=2, size=192, grid=5, passes=128, steps=10, subsets=30),
 )
 FULL = Setting(
     "resnet50.a1_in1k",

@@ -179,9 +179,8 @@ def _data_range(samples: Samples, step: int) -> tuple[float, float]:
     for start in range(0, samples.count, step):
         rows = samples.rows(slice(start, start + step))
         rows = rows if rows.is_floating_point() else rows.double()
-        if not torch.stack(bounds := rows.aminmax()).isfinite().all():
-            bounds = rows[rows.isfinite()].aminmax() if rows.isfinite().any() else ()
-        extremes += [bound.item() for bound in bounds]
+        rows = rows if rows.sum().isfinite() else rows[rows.isfinite()]
+        extremes += [bound.item() for bound in rows.aminmax()] if rows.numel() else []
     if not extremes:
         raise ValueError("X has no finite value, so it has no range; pass a number as baseline.")
     return min(extremes), max(extremes)

@@ -95,11 +95,10 @@ def _levels(samples: Samples, index: int, grid: Any) -> tuple[np.ndarray, np.nda
     series = _frame_column(samples, index, rows)
     levels = series.to_numpy()
     if isinstance(grid, int):
-        chosen = np.unique(np.linspace(0, len(codes) - 1, min(grid, len(codes))).round())
-        return levels[chosen.astype(int)], codes[chosen.astype(int)]
-    place = {level: position for position, level in enumerate(levels)}
-    for value in grid:
-        if value not in place:
-            raise ValueError(f"grid holds {value}, which the feature never takes in X; drop it.")
-    chosen = np.array([place[value] for value in grid])
+        chosen = np.linspace(0, len(codes) - 1, min(grid, len(codes))).round().astype(int).tolist()
+    else:
+        place = {level: position for position, level in enumerate(levels)}
+        if unknown := [value for value in grid if value not in place]:
+            raise ValueError(f"grid holds {unknown[0]}, which the feature never takes in X.")
+        chosen = [place[value] for value in grid]
     return levels[chosen], codes[chosen]

@@ -98,14 +98,24 @@ def partial_dependence(
             first, start = divmod(span.start, points)
             rows = samples.rows(slice(first, -(-span.stop // points)), runner.device)
             window = slice(start, start + span.stop - span.start)
-            batch = rows.to(values.dtype).index_select(0, row_at[window])
-            batch.view(len(batch), -1)[:, index] = value_at[window]
-            return batch
+            return _with_feature(rows.to(values.dtype), row_at[window], index, value_at[window])
 
         with progress_bar(progress, count, "Partial dependence", "row") as advance:
             scores = to_numpy(runner.evaluate(count, build, advance=advance))
     individual = scores.reshape(samples.count, points, *scores.shape[1:] * (runner.outputs > 1))
     return PartialDependence(shown, individual.mean(0), individual, name)
+
+
+def _with_feature(rows: Tensor, chosen: Tensor, index: int, values: Tensor) -> Tensor:
+    """`rows[chosen]`, with one feature set to `values`."""
+    if rows.is_cuda or rows.dtype == torch.bfloat16:
+        batch = rows.index_select(0, chosen)
+        batch.view(len(batch), -1)[:, index] = values
+        return batch
+    # torch's threads spin after their work, and would hold up those of a NumPy model.
+    array = rows.numpy().take(chosen.numpy(), axis=0)
+    array.reshape(len(array), -1)[:, index] = values.numpy()
+    return torch.from_numpy(array)
 
 
 def _as_input(numbers: np.ndarray, samples: Samples, floating: torch.dtype) -> Tensor:

@@ -146,7 +146,7 @@ def _counting_down(
 
 
 def _read_shape(shape: Any) -> tuple[int, ...]:
-    sizes = [shape] if isinstance(shape, Integral) else shape
+    sizes: Any = [shape] if isinstance(shape, Integral) else shape
     if np.ndim(sizes) != 1 or not len(sizes):
         raise TypeError("shape must be a tuple of sizes, such as X.shape[1:].")
     checked = tuple(check_count("each size in shape", size) for size in sizes)

@@ -71,9 +71,7 @@ class ReplicatedModel(nn.Module):
     @property
     def gamma(self) -> float | None:
         """The present γ, or None until the first call of `coupling` has set its default."""
-        if self._first_gamma is None:
-            return None
-        return self._first_gamma * self._growth ** min(self.epoch / max(self._epochs - 1, 1), 1)
+        return None if self._first_gamma is None else self._first_gamma * self._factor()
 
     def forward(self, batches: Sequence[Any]) -> list[Any]:
         """Each replica's output on its own batch."""
@@ -103,7 +101,7 @@ class ReplicatedModel(nn.Module):
                     "Do not reset the seed inside it, or pass gamma=."
                 )
             self._first_gamma = self._initial_loss(loss) / distance.item()
-        return self.gamma * distance
+        return self._first_gamma * self._factor() * distance
 
     def step(self) -> None:
         """Move γ on by one epoch, as a learning-rate scheduler's `step` does."""
@@ -140,6 +138,9 @@ class ReplicatedModel(nn.Module):
         first_gamma, self._growth, epochs, epoch = state.tolist()
         self._first_gamma = None if math.isnan(first_gamma) else first_gamma
         self._epochs, self.epoch = int(epochs), int(epoch)
+
+    def _factor(self) -> float:
+        return self._growth ** min(self.epoch / max(self._epochs - 1, 1), 1)
 
     def _initial_loss(self, loss: Tensor | float | None) -> float:
         if loss is None:

@@ -144,3 +144,10 @@ def test_a_missing_extra_gets_the_install_command(method, module, monkeypatch):
 def test_refusals(method, model, inputs, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         explain(method, model, inputs, None, **options)
+
+
+@pytest.mark.filterwarnings("ignore:`torch.jit")
+@pytest.mark.parametrize("method", ["lrp", "guided_backprop", "gradcam"])
+def test_a_model_that_hides_some_operations_is_refused(method):
+    with pytest.raises(TypeError, match="scripted or compiled"):
+        explain(method, nn.Sequential(nn.ReLU(), torch.jit.trace(TIDY, IMAGES)))

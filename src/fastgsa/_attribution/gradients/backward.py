@@ -75,7 +75,6 @@ def _with_relu_rule(scorer: Scorer, x: Tensor, guided: bool) -> Tensor:
     scores = scorer(x)
     if not seen:
         raise ValueError(
-            "model applies no ReLU that can be seen, and without one this method is the plain "
-            "gradient. Use 'saliency', or pass the model as it was before scripting."
+            "model applies no ReLU, so this method would be the plain gradient; use 'saliency'."
         )
     return torch.autograd.grad(scores.sum(), x)[0]

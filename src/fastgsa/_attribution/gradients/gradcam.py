@@ -110,6 +110,6 @@ class _Tap(nn.Module):
 
 
 def _enlarged(coarse: Tensor, x: Tensor) -> Tensor:
-    """(n, 1, *positions) at the input's size, in equal parts over the input's channels."""
+    """(n, 1, *positions) at the input's size. Channels that will not be summed share it equally."""
     fine = interpolate(coarse.detach(), x.shape[2:], mode=_INTERPOLATION[x.ndim])
-    return (fine / x.shape[1]).expand(x.shape)
+    return fine if x.ndim == 4 else (fine / x.shape[1]).expand(x.shape)

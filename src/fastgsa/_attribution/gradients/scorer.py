@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from fastgsa._attribution.gradients.rerouting import Handler, Rerouting
+from fastgsa._blackbox.hooks import can_watch
 from fastgsa._blackbox.runner import Runner
 from fastgsa._blackbox.samples import Samples
 
@@ -34,6 +35,8 @@ class Scorer:
         self.sources = np.zeros(0, np.int64)
         self.handlers: Mapping[str, Handler] = {}
         self._float64 = False
+        modules = [] if runner.module is None else runner.module.modules()
+        self._is_opaque = not all(map(can_watch, modules))
         weights = [] if runner.module is None else runner.module.parameters()
         self._may_hold_inference_tensors = runner.module is None or any(
             weight.is_inference() for weight in weights
@@ -51,9 +54,14 @@ class Scorer:
 
     def __call__(self, batch: Tensor) -> Tensor:
         sources = np.resize(self.sources, len(batch))  # Captum repeats a batch along a path
+        if self.handlers and self._is_opaque:
+            raise TypeError(
+                "model is scripted or compiled, which hides the operations that this method needs; "
+                "pass the module that it was made from."
+            )
         reroutes = self.handlers or self._may_hold_inference_tensors
         with Rerouting(self.handlers, self._float64) if reroutes else nullcontext():
-            scores = self.runner.differentiable(batch.clone(), sources)  # the model may edit it
+            scores = self.runner.differentiable(batch, sources)
         if not scores.requires_grad:
             raise TypeError(_NOT_DIFFERENTIABLE)
         if self.targets is None:
