@@ -34,7 +34,8 @@ def test_agrees_with_scikit_learn():
     tree = DecisionTreeRegressor(random_state=0).fit(X, function(X))
     ours = gsa.partial_dependence(tree.predict, X, 2)
     np.testing.assert_allclose(ours.grid, np.linspace(*np.percentile(X[:, 2], [5, 95]), 100))
-    theirs = partial_dependence(tree, X, [2], custom_values={2: ours.grid}, kind="both")
+    theirs = partial_dependence(tree, X, [2], kind="both")
+    ours = gsa.partial_dependence(tree.predict, X, 2, grid=theirs["grid_values"][0])
     np.testing.assert_allclose(ours.individual, theirs["individual"][0])
 
 

@@ -92,7 +92,7 @@ def partial_dependence(
             raise ValueError("X holds ids, so grid must too; pass whole numbers.")
         # A row's points are consecutive, so it is read once and stays in cache.
         places = torch.arange(min(runner.batch_size, count) + points, device=runner.device)
-        row_at, value_at = places // points, values.index_select(0, places % points)
+        row_at, value_at = places // points, values.repeat(len(places) // points + 1)
 
         def build(span: slice) -> Tensor:
             first, start = divmod(span.start, points)

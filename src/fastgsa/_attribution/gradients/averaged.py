@@ -3,7 +3,6 @@
 import torch
 from torch import Tensor
 
-from fastgsa._attribution.gradients.rerouting import require
 from fastgsa._attribution.gradients.scorer import Scorer
 
 NOISE = 0.15  # the standard deviation, as a share of the sample's range
@@ -13,7 +12,7 @@ def integrated_gradients(
     scorer: Scorer, x: Tensor, baseline: Tensor, points: int, batch_size: int
 ) -> Tensor:
     """(x − baseline) times the mean gradient between them, by Gauss-Legendre quadrature."""
-    method = require("captum.attr", "integrated_gradients").IntegratedGradients(scorer)
+    method = scorer.captum("IntegratedGradients", "integrated_gradients")
     # Detached, or the result would keep every step's gradient alive.
     return method.attribute(x.detach(), baseline, n_steps=points, internal_batch_size=batch_size)
 
@@ -26,7 +25,7 @@ def noisy_moments(
     Captum's NoiseTunnel would draw from torch's global generator, and its variance is a difference
     of float32 squares, so only the gradients are Captum's.
     """
-    saliency = require("captum.attr", "smoothgrad or vargrad").Saliency(scorer)
+    saliency = scorer.captum("Saliency", "smoothgrad or vargrad")
     x = x.detach()
     flat = x.reshape(len(x), -1)
     scales = NOISE * (flat.amax(1) - flat.amin(1))

@@ -14,11 +14,11 @@ _LOST_RELEVANCE = 1e-4  # the share that rounding may cost
 
 
 def saliency(scorer: Scorer, x: Tensor) -> Tensor:
-    return require("captum.attr", "saliency").Saliency(scorer).attribute(x)
+    return scorer.captum("Saliency", "saliency").attribute(x)
 
 
 def gradient_input(scorer: Scorer, x: Tensor) -> Tensor:
-    return require("captum.attr", "gradient_input").InputXGradient(scorer).attribute(x)
+    return scorer.captum("InputXGradient", "gradient_input").attribute(x)
 
 
 def guided_backprop(scorer: Scorer, x: Tensor) -> Tensor:

@@ -3,12 +3,13 @@
 import copy
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from fastgsa._attribution.gradients.rerouting import Handler, Rerouting
+from fastgsa._attribution.gradients.rerouting import Handler, Rerouting, require
 from fastgsa._blackbox.hooks import can_watch
 from fastgsa._blackbox.runner import Runner
 from fastgsa._blackbox.samples import Samples
@@ -46,6 +47,12 @@ class Scorer:
         """Samples in the model's precision, on its device."""
         return self.samples.rows(sources, self.runner.device).to(self.runner.dtype)
 
+    def captum(self, name: str, method: str) -> Any:
+        """Captum's class `name`, on these scores."""
+        attributor = getattr(require("captum.attr", method), name)(self)
+        attributor.gradient_func = _gradient_of_sum
+        return attributor
+
     def in_float64(self, chosen: Tensor) -> "Scorer":
         """A scorer for some rows of the present batch, that runs every operation in float64."""
         scorer = copy.copy(self)
@@ -82,6 +89,11 @@ _NOT_DIFFERENTIABLE = (
     "model's output has no gradient. Pass an nn.Module, or a function of tensors together with a "
     "tensor, that neither detaches nor runs under no_grad. Or use a black-box method like 'hsic'."
 )
+
+
+def _gradient_of_sum(forward_fn: Scorer, inputs: tuple[Tensor], *_: Any, **__: Any) -> Any:
+    """Captum's own makes a graph node for each row, which takes most of the time on a table."""
+    return torch.autograd.grad(forward_fn(*inputs).sum(), inputs)
 
 
 @contextmanager
