@@ -124,6 +124,40 @@ def test_a_frozen_shared_backbone_and_infinite_buffers_stay_exact():
     )
 
 
+def test_the_centre_keeps_the_statistics_of_a_frozen_backbone():
+    pretrained = nn.BatchNorm1d(4).requires_grad_(False).eval()
+    pretrained.running_mean += 5
+    replicated = gsa.ReplicatedModel(lambda: nn.Sequential(copy.deepcopy(pretrained), network()))
+    center = replicated.center(X)
+    assert center[0].running_mean.tolist() == [5] * 4
+    hidden = center[1][0](center[0](X))
+    torch.testing.assert_close(center[1][1].running_mean, hidden.mean(0))
+
+
+class RandomFeatures(nn.Linear):
+    def __init__(self):
+        super().__init__(8, 1)
+        self.register_buffer("projection", torch.randn(4, 8))
+
+    def forward(self, x):
+        return super().forward((x @ self.projection).cos())
+
+
+@pytest.mark.parametrize(
+    "make", [RandomFeatures, lambda: nn.utils.parametrizations.spectral_norm(nn.Linear(4, 2))]
+)
+def test_the_centre_of_equal_weights_is_each_replica_whatever_the_buffers(make):
+    replicated = gsa.ReplicatedModel(make)
+    first, *others = replicated.replicas
+    for replica in others:
+        vector = nn.utils.parameters_to_vector(first.parameters())
+        nn.utils.vector_to_parameters(vector, replica.parameters())
+    for name, buffer in others[0].named_buffers():
+        buffer *= -1 if name.endswith(("_u", "_v")) else 1
+    for replica in replicated.eval().replicas:
+        torch.testing.assert_close(replicated.center()(X), replica(X))
+
+
 def test_half_precision_and_pickling_keep_the_schedule():
     replicated = gsa.ReplicatedModel(network, gamma=1e-9).half()
     replicated.step()

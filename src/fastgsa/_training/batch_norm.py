@@ -1,5 +1,8 @@
 """BatchNorm statistics for weights that were averaged, not trained."""
 
+from collections.abc import Iterable
+from typing import Any
+
 import numpy as np
 import torch
 from torch import nn
@@ -9,12 +12,22 @@ from fastgsa._blackbox.callers import ModuleCaller
 from fastgsa._blackbox.samples import Samples
 
 
-def recompute_batch_norm(model: nn.Module, samples: Samples, batch_size: int) -> None:
+def tracks_statistics(module: nn.Module) -> bool:
+    return isinstance(module, _NormBase) and module.track_running_stats
+
+
+def recompute_batch_norm(
+    model: nn.Module, replicas: Iterable[nn.Module], samples: Samples, batch_size: int
+) -> None:
     """Replace the running statistics of a model in eval mode by those of one pass over the data.
 
     Unlike `torch.optim.swa_utils.update_bn`, this keeps dropout off, as it will be in use.
     """
-    norms = [m for m in model.modules() if isinstance(m, _NormBase) and m.track_running_stats]
+    norms: list[Any] = [
+        norm
+        for norm, *copies in zip(*(net.modules() for net in (model, *replicas)), strict=True)
+        if tracks_statistics(norm) and not _is_frozen(*copies)
+    ]
     if not norms:
         return
     call = ModuleCaller(model, samples, at_least_float32=False)
@@ -32,3 +45,9 @@ def recompute_batch_norm(model: nn.Module, samples: Samples, batch_size: int) ->
         norm.training, norm.momentum = False, momentum
         if not all(torch.isfinite(buffer).all() for buffer in norm.buffers()):
             raise ValueError("X gives BatchNorm statistics that are not finite; check it for NaN.")
+
+
+def _is_frozen(first: Any, *others: Any) -> bool:
+    """Whether all replicas hold the same learnt statistics, as a pretrained backbone does."""
+    same = all(torch.equal(first.running_mean, other.running_mean) for other in others)
+    return same and bool(first.running_mean.any())

@@ -10,7 +10,8 @@ from torch import Tensor, nn
 
 from fastgsa._blackbox.samples import read_samples
 from fastgsa._inputs.options import check_count, check_positive
-from fastgsa._training.batch_norm import recompute_batch_norm
+from fastgsa._training.batch_norm import recompute_batch_norm, tracks_statistics
+from fastgsa._training.replicas import make_replicas
 from fastgsa._training.spread import spread
 
 MAX_REPLICAS = 1_000
@@ -66,7 +67,7 @@ class ReplicatedModel(nn.Module):
         self.epoch, self._epochs = 0, check_count("epochs", epochs)
         self._growth = check_positive("growth", growth)
         self._first_gamma = None if gamma is None else check_positive("gamma", gamma)
-        self.replicas = nn.ModuleList(_make_replicas(make_model, count))
+        self.replicas = nn.ModuleList(make_replicas(make_model, count))
 
     @property
     def gamma(self) -> float | None:
@@ -119,14 +120,14 @@ class ReplicatedModel(nn.Module):
         samples = None if X is None else read_samples("X", X)
         with torch.inference_mode(False), torch.no_grad():
             center = copy.deepcopy(self.replicas[0]).eval()
-            tensors = ([*net.parameters(), *net.buffers()] for net in (center, *self.replicas))
+            tensors = map(_averaged_tensors, (center, *self.replicas))
             for mean, first, *others in zip(*tensors, strict=True):
                 if mean.is_floating_point() or mean.is_complex():
                     # Offsets from the first replica, so that equal values stay exactly equal.
                     offsets = (torch.where(other == first, 0, other - first) for other in others)
                     mean += sum(offsets) / len(self.replicas)
             if samples is not None:
-                recompute_batch_norm(center, samples, batch_size)
+                recompute_batch_norm(center, self.replicas, samples, batch_size)
         return center
 
     def get_extra_state(self) -> Tensor:
@@ -150,27 +151,7 @@ class ReplicatedModel(nn.Module):
         return check_positive("loss, which sets γ unless gamma= is given,", loss)
 
 
-def _make_replicas(make_model: Callable[[], nn.Module], count: int) -> list[nn.Module]:
-    if isinstance(make_model, nn.Module) or not callable(make_model):
-        raise TypeError(
-            f"make_model is a {type(make_model).__name__}; pass a function that builds a new "
-            "module, as in lambda: Net(), so that each replica gets weights of its own."
-        )
-    replicas = [make_model() for _ in range(count)]
-    if not all(isinstance(replica, nn.Module) for replica in replicas):
-        raise TypeError(f"make_model must return an nn.Module; got a {type(replicas[0]).__name__}.")
-    first, *others = (dict(replica.named_parameters()) for replica in replicas)
-    if not first or any(map(nn.parameter.is_lazy, first.values())):
-        raise ValueError("make_model must return a module with parameters; run a lazy one once.")
-    for other in others:
-        if [(k, p.shape) for k, p in first.items()] != [(k, p.shape) for k, p in other.items()]:
-            raise ValueError("make_model returned different architectures; it must build one.")
-        for name, parameter in first.items():
-            if parameter.requires_grad and parameter is other[name]:
-                raise ValueError(f"make_model shares {name!r} among replicas; build it afresh.")
-            if not parameter.requires_grad and not torch.equal(parameter, other[name]):
-                raise ValueError(
-                    f"make_model freezes {name!r} at a different value in each replica, so their "
-                    "mean would be none of them. Give it one value, or train it."
-                )
-    return replicas
+def _averaged_tensors(net: nn.Module) -> list[Tensor]:
+    """Other buffers have no meaningful mean: spectral norm's vectors have an arbitrary sign."""
+    norms = filter(tracks_statistics, net.modules())
+    return [*net.parameters(), *(buffer for norm in norms for buffer in norm.buffers())]
