@@ -25,6 +25,8 @@ def test_the_spiral_follows_a_walk(height, width):
 
 def test_a_pixels_channels_come_together_in_the_spiral():
     assert gsa.rankings.spiral(torch.Size([2, 3, 3])).order[:4].tolist() == [4, 13, 5, 14]
+    first, last = gsa.rankings.spiral((3, 6, 8)), gsa.rankings.spiral((6, 8, 3))
+    np.testing.assert_array_equal(np.moveaxis(first.values, 0, 2), last.values)
 
 
 def test_random_is_a_seeded_shuffle():

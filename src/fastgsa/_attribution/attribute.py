@@ -7,7 +7,7 @@ import numpy as np
 
 from fastgsa._attribution.baselines import read_baseline, read_inputs
 from fastgsa._attribution.black_box import METHODS, BlackBox
-from fastgsa._attribution.gradients.maps import GRADIENT_METHODS, gradient_maps
+from fastgsa._attribution.gradients.maps import GRADIENT_METHODS, gradient_maps, sums_channels
 from fastgsa._attribution.groups import Grouping, read_grouping, regular_grid
 from fastgsa._attribution.layout import image_axes, in_column_order
 from fastgsa._attribution.question import asking, read_targets
@@ -123,7 +123,7 @@ def _each_pixel(shape: tuple[int, ...], method: str) -> Grouping:
             f"inputs has its channels last, which method={method!r} cannot take. Pass "
             "(N, C, H, W), and a function that permutes them for the model."
         )
-    axes = tuple(range(len(shape) == 3, len(shape)))
+    axes = tuple(range(sums_channels(method, shape), len(shape)))
     return regular_grid(tuple(shape[axis] for axis in axes), shape, axes)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from fastgsa._attribution.gradients import backward
 from fastgsa._attribution.gradients.maps import explained_batches
+from fastgsa._attribution.layout import image_axes
 from fastgsa._blackbox.outputs import Output
 from fastgsa._blackbox.runner import Model, running
 from fastgsa._blackbox.samples import read_samples
@@ -97,7 +98,7 @@ def spiral(shape: Sequence[int]) -> Importance:
     """A square spiral out from the centre, one neighbouring pixel at a time (StruDel).
 
     Args:
-        shape: (H, W), or (C, H, W), in which a pixel's channels share one value.
+        shape: (H, W), (C, H, W) or (H, W, C). A pixel's channels share one value.
 
     Example:
         >>> import fastgsa as gsa
@@ -109,15 +110,18 @@ def spiral(shape: Sequence[int]) -> Importance:
     shape = _read_shape(shape)
     if len(shape) not in (2, 3):
         raise ValueError(f"shape must be (H, W) or (C, H, W), that of one image; got {shape}.")
-    height, width = shape[-2:]
+    channels_last = image_axes(shape) == (0, 1)
+    height, width = plane = shape[:2] if channels_last else shape[-2:]
     y, x = np.ogrid[:height, :width]
     y, x = y - (height - 1) // 2, x - (width - 1) // 2
     ring = np.maximum(abs(y), abs(x))
     # A ring runs down its right side, then left, up, and right. Steps count from its second corner.
     along = np.where((x + y > 0) & (x >= y) | (y == ring), y - x, 4 * ring + x - y)
     steps = (2 * ring - 1) ** 2 + 2 * ring + along
-    pixels = _counting_down(np.argsort(np.where(ring > 0, steps, 0), axis=None), shape[-2:], "")
-    values = np.broadcast_to(pixels.values, shape).copy()
+    pixels = _counting_down(np.argsort(np.where(ring > 0, steps, 0), axis=None), plane, "")
+    values = np.broadcast_to(
+        pixels.values[..., None] if channels_last else pixels.values, shape
+    ).copy()
     return Importance(values, np.zeros(shape), "spiral order")
 
 

@@ -7,6 +7,7 @@ import pytest
 import torch
 from captum import attr
 from torch import nn
+from torchvision.ops import Permute
 
 import fastgsa as gsa
 from fastgsa._attribution.gradients.maps import GRADIENT_METHODS
@@ -66,10 +67,55 @@ def test_grad_cam_takes_the_last_convolution_to_run(method):
         assert_close(explain(method, model), explain(method, layer="last"))
 
 
+@pytest.mark.parametrize("method", ["gradcam", "gradcam++"])
+def test_grad_cam_on_a_layer_with_its_channels_last(method):
+    model = nn.Sequential(
+        *(nn.Conv2d(2, 16, 3, padding=1), nn.ReLU(), Permute([0, 2, 3, 1]), nn.Linear(16, 3)),
+        *(Permute([0, 3, 1, 2]), nn.AdaptiveAvgPool2d(1), nn.Flatten()),
+    )
+    assert_close(explain(method, model, layer="2"), explain(method, model, layer="1"))
+
+
+@pytest.mark.parametrize("layer", [None, "1"])
+def test_grad_cam_refuses_a_series_with_its_channels_last(layer):
+    model = nn.Sequential(Permute([0, 2, 1]), nn.Conv1d(3, 4, 3), nn.Flatten())
+    with pytest.raises(ValueError, match="channels last"):
+        explain("gradcam", model, torch.ones(1, 20, 3), 0, layer=layer)
+
+
+def test_no_axis_is_summed_where_the_channels_are_unclear():
+    maps = explain("saliency", lambda x: x[:, 2, 3, 4], torch.ones(1, 9, 9, 6), None)
+    assert np.argwhere(maps[0]).tolist() == [[2, 3, 4]]
+
+
+def test_a_frozen_backbone_under_no_grad_is_refused():
+    class Frozen(nn.Linear):
+        def forward(self, x):
+            return super().forward(x.detach())
+
+    with pytest.raises(TypeError, match="no gradient"):
+        explain("saliency", Frozen(2, 2), torch.ones(1, 2), None)
+
+
+def test_ids_are_refused_in_any_container_and_counts_are_not():
+    with pytest.raises(TypeError, match="embeddings"):
+        explain("saliency", nn.EmbeddingBag(3, 2), np.ones((1, 2), int), None)
+    linear = nn.Linear(2, 1)
+    assert_close(explain("saliency", linear, torch.ones(1, 2).long(), None), linear.weight.abs())
+
+
 def test_integrated_gradients_sum_to_the_change_in_score():
     maps = explain("integrated_gradients", baseline=0.5, n_samples=300, output="probability")
     change = TIDY(IMAGES).softmax(1) - TIDY(torch.full_like(IMAGES, 0.5)).softmax(1)
     np.testing.assert_allclose(maps.sum((1, 2)), change[range(4), TARGETS].detach(), atol=2e-4)
+
+
+@pytest.mark.parametrize("method", ["saliency", "smoothgrad"])
+def test_each_rank_explains_a_run_of_samples(method, monkeypatch):
+    expected = explain(method)
+    split_work = "fastgsa._attribution.gradients.maps.split_work"
+    monkeypatch.setattr(split_work, lambda count, work: [work(slice(1, 3))])
+    assert_close(explain(method), expected[1:3])
 
 
 def test_noisy_gradients_of_a_parabola():
@@ -151,3 +197,11 @@ def test_refusals(method, model, inputs, options, message):
 def test_a_model_that_hides_some_operations_is_refused(method):
     with pytest.raises(TypeError, match="scripted or compiled"):
         explain(method, nn.Sequential(nn.ReLU(), torch.jit.trace(TIDY, IMAGES)))
+
+
+def test_an_exported_model_is_refused_for_what_it_is():
+    rows = ({0: torch.export.Dim("rows")},)
+    exported = torch.export.export(TIDY, (IMAGES,), dynamic_shapes=rows).module()
+    for method in ("lrp", "guided_backprop", "gradcam"):
+        with pytest.raises(TypeError, match="exported"):
+            explain(method, exported)

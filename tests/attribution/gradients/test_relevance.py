@@ -72,6 +72,18 @@ def test_arithmetic_in_a_function():
     np.testing.assert_allclose(totals, model(x).amax(1), rtol=1e-4)
 
 
+@pytest.mark.parametrize("outputs", [1, 3])
+def test_a_probability_is_shared_out_as_its_logit_is(outputs):
+    model, x = nn.Linear(4, outputs), 3 * torch.randn(5, 4)
+    logits = model(x).detach()
+    score = (logits.softmax(1) if outputs > 1 else logits.sigmoid()).amax(1)
+    found = gsa.attribute(model, x, method="lrp", output="probability").values
+    expected = relevance(model, x) * (score / logits.amax(1)).numpy()[:, None]
+    np.testing.assert_allclose(found, expected, rtol=1e-4)
+    with pytest.raises(ValueError, match="log_probability"):
+        gsa.attribute(model, x, method="lrp", output="log_probability")
+
+
 def test_a_timm_resnet_conserves_relevance():
     model = timm.create_model("resnet10t", num_classes=4, zero_init_last=False)
     assert_conserved(model, torch.rand(2, 3, 32, 32))

@@ -1,5 +1,6 @@
 """Grad-CAM and Grad-CAM++: a layer's channels, weighted by their gradients."""
 
+import math
 import threading
 from contextlib import suppress
 from typing import Any
@@ -12,6 +13,7 @@ from fastgsa._attribution.gradients.rerouting import CONVOLUTIONS, require
 from fastgsa._attribution.gradients.scorer import Scorer
 
 _INTERPOLATION = {3: "linear", 4: "bilinear", 5: "trilinear"}
+_SAME_ASPECT = 0.1  # the logarithm of a ratio of aspect ratios
 
 
 def gradcam(scorer: Scorer, x: Tensor, layer: nn.Module | None) -> Tensor:
@@ -59,8 +61,9 @@ class _Tap(nn.Module):
         if self._axes not in _INTERPOLATION:
             raise ValueError("Grad-CAM needs inputs with channels and positions; use 'saliency'.")
         self._awaited: Tensor | None = None
+        self._has_convolved = False
+        scorer.handlers = dict.fromkeys(CONVOLUTIONS, self._convolve)
         if layer is None:
-            scorer.handlers = dict.fromkeys(CONVOLUTIONS, self._convolve)
             weights = [] if scorer.runner.module is None else scorer.runner.module.parameters()
             self._kernels = [weight for weight in weights if weight.ndim == self._axes]
 
@@ -72,7 +75,7 @@ class _Tap(nn.Module):
         layer, thread = self._layer, threading.get_ident()
         if layer is not None:
             with layer.register_forward_hook(
-                lambda _, inputs, out: self._offer(out) if threading.get_ident() == thread else out
+                lambda _, inputs, out: self._take(out) if threading.get_ident() == thread else out
             ):
                 return self._checked(self._score(x))
         if self._kernels:
@@ -85,13 +88,33 @@ class _Tap(nn.Module):
         return self._checked(self._score(x))
 
     def _convolve(self, func: Any, x: Tensor, weight: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-        activation = func(x, weight, *args, **kwargs)
+        shape = self._score.samples.shape
+        if not self._has_convolved and x.shape[2:] == shape[:-1] != shape[1:]:
+            raise ValueError(
+                "inputs has its channels last, which Grad-CAM cannot take. Pass them with channels "
+                "first, and a function that permutes them for the model."
+            )
+        self._has_convolved, activation = True, func(x, weight, *args, **kwargs)
+        if self._layer is not None:
+            return activation
         if self._awaited is not None and weight.data_ptr() != self._awaited.data_ptr():
             return activation
         offered = self._offer(activation)
         if offered is not activation:
             self._awaited = None
         return offered
+
+    def _take(self, output: Any) -> Any:
+        """A named layer's output. That of Swin or ConvNeXt may have its channels last."""
+        if isinstance(output, Tensor) and output.ndim == self._axes == 4:
+            height, width = self._score.samples.shape[1:]
+            first, last = (
+                abs(math.log(down * width / (across * height)))
+                for down, across in (output.shape[2:], output.shape[1:3])
+            )
+            if last < _SAME_ASPECT < first:
+                return self._offer(output.movedim(3, 1)).movedim(1, 3)
+        return self._offer(output)
 
     def _offer(self, activation: Any) -> Any:
         is_map = isinstance(activation, Tensor) and activation.ndim == self._axes

@@ -10,8 +10,10 @@ from torch import Tensor
 
 from fastgsa._attribution.gradients import averaged, backward, gradcam
 from fastgsa._attribution.gradients.scorer import Scorer, differentiating
+from fastgsa._attribution.layout import image_axes
 from fastgsa._blackbox.runner import Runner
 from fastgsa._blackbox.samples import Samples
+from fastgsa._distributed import is_shared, split_work
 from fastgsa._inputs.options import check_count
 from fastgsa._kernels.arrays import to_numpy
 from fastgsa._progress import progress_bar
@@ -61,13 +63,25 @@ def gradient_maps(
     explain: Callable[[Scorer, Tensor], Tensor] = _ONE_PASS.get(method, explain_averaged)
     if method in _CAMS:
         explain = partial(_CAMS[method], layer=gradcam.find_layer(runner.module, layer))
-    if method in _AVERAGED:  # for the others, the first batch is the trial
+    if method in _AVERAGED or is_shared():  # or else the first batch is the trial
         runner.choose_layout()
-    is_image = len(samples.shape) == 3
-    maps = np.empty((samples.count, *samples.shape[is_image:]))
-    for sources, values in explained_batches(explain, runner, samples, targets, progress):
-        maps[sources] = to_numpy(values.sum(1) if is_image else values)
-    return maps
+    is_image = sums_channels(method, samples.shape)
+    before = runner.evaluations
+
+    def explain_run(run: slice) -> tuple[np.ndarray, int]:
+        maps = np.empty((run.stop - run.start, *samples.shape[is_image:]))
+        for sources, values in explained_batches(explain, runner, samples, targets, progress, run):
+            maps[sources - run.start] = to_numpy(values.sum(1) if is_image else values)
+        return maps, runner.evaluations - before
+
+    parts, evaluations = zip(*split_work(samples.count, explain_run), strict=True)
+    runner.evaluations = before + sum(evaluations)
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def sums_channels(method: str, shape: tuple[int, ...]) -> bool:
+    """Whether a sample's first axis is summed. Where that may not hold channels, nothing is."""
+    return image_axes(shape) is not None or (len(shape) == 3 and method in _CAMS)
 
 
 def explained_batches(
@@ -76,13 +90,14 @@ def explained_batches(
     samples: Samples,
     targets: np.ndarray | None,
     progress: bool | None,
+    run: slice = slice(None),
 ) -> Iterator[tuple[np.ndarray, Tensor]]:
     """Each batch's row numbers, and its finite values (rows, *shape)."""
     scorer = Scorer(runner, samples, targets)
-    start = 0
-    with progress_bar(progress, samples.count, "Gradients", "sample") as advance:
-        while start < samples.count:
-            scorer.sources = np.arange(start, min(start + runner.batch_size, samples.count))
+    start, stop, _ = run.indices(samples.count)
+    with progress_bar(progress, stop - start, "Gradients", "sample") as advance:
+        while start < stop:
+            scorer.sources = np.arange(start, min(start + runner.batch_size, stop))
             try:
                 with differentiating():
                     values = explain(scorer, scorer.rows(scorer.sources).requires_grad_())

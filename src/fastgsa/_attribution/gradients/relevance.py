@@ -27,7 +27,7 @@ _ONE_VALUE_AT_A_TIME = (
 _NO_RULE = (
     *("layer_norm", "group_norm", "instance_norm", "rms_norm", "local_response_norm", "normalize"),
     *("scaled_dot_product_attention", "multi_head_attention_forward", "log_softmax", "log_sigmoid"),
-    *("lstm", "gru", "rnn_tanh", "rnn_relu"),
+    *("lstm", "gru", "rnn_tanh", "rnn_relu", "logaddexp"),
 )
 
 
@@ -135,7 +135,9 @@ def _is_in_place(func: Any) -> bool:
 
 def _refuse(func: Any, *args: Any, **kwargs: Any) -> Tensor:
     name = func.__name__.strip("_")
-    way_out = "make it return logits" if name.startswith("log_") else "use 'integrated_gradients'"
+    way_out = "use 'integrated_gradients'"
+    if name.startswith("log"):
+        way_out = "make it return logits, and do not pass output='log_probability'"
     raise ValueError(
         f"model applies {name} to its activations, and LRP cannot conserve relevance through "
         f"that; {way_out}."

@@ -16,6 +16,10 @@ from torch.overrides import TorchFunctionMode
 Handler: TypeAlias = Callable[..., Any]
 
 CONVOLUTIONS = ("conv1d", "conv2d", "conv3d", *(f"conv_transpose{n}d" for n in (1, 2, 3)))
+HIDDEN_OPERATIONS = (
+    "model is exported, scripted or compiled, which hides the operations that this method needs; "
+    "pass the module that it was made from."
+)
 
 
 class Rerouting(TorchFunctionMode):
@@ -32,6 +36,8 @@ class Rerouting(TorchFunctionMode):
         name = getattr(func, "__name__", "")
         if name.startswith("__") and name.strip("_") in ("get", "set"):
             return func(*args, **kwargs or {})
+        if name.endswith(".default") and name.partition(".")[0].strip("_") in self._handlers:
+            raise TypeError(HIDDEN_OPERATIONS)  # as torch.export spells them
         args = [self._prepared(value) for value in args]
         kwargs = {key: self._prepared(value) for key, value in (kwargs or {}).items()}
         handler = self._handlers.get(name.strip("_"))  # relu, relu_; add, add_, __add__

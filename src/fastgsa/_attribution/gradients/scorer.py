@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fastgsa._attribution.gradients.rerouting import Handler, Rerouting, require
+from fastgsa._attribution.gradients.rerouting import HIDDEN_OPERATIONS, Handler, Rerouting, require
 from fastgsa._blackbox.hooks import can_watch
 from fastgsa._blackbox.runner import Runner
 from fastgsa._blackbox.samples import Samples
@@ -25,10 +25,10 @@ class Scorer:
     """
 
     def __init__(self, runner: Runner, samples: Samples, targets: np.ndarray | None) -> None:
-        if samples.holds_ids or samples.coded:
+        if samples.coded or not runner.takes_fractions:
             raise TypeError(
-                f"{samples.name} holds ids or categories, which have no gradient. Pass their "
-                "embeddings as floats, or use a black-box method such as 'hsic'."
+                f"{samples.name} holds ids, bytes or categories, which have no gradient. Pass "
+                "floats, such as their embeddings, or use a black-box method such as 'hsic'."
             )
         if runner.module is None and not samples.tensors:
             raise TypeError(_NOT_DIFFERENTIABLE)
@@ -62,10 +62,7 @@ class Scorer:
     def __call__(self, batch: Tensor) -> Tensor:
         sources = np.resize(self.sources, len(batch))  # Captum repeats a batch along a path
         if self.handlers and self._is_opaque:
-            raise TypeError(
-                "model is scripted or compiled, which hides the operations that this method needs; "
-                "pass the module that it was made from."
-            )
+            raise TypeError(HIDDEN_OPERATIONS)
         reroutes = self.handlers or self._may_hold_inference_tensors
         with Rerouting(self.handlers, self._float64) if reroutes else nullcontext():
             scores = self.runner.differentiable(batch, sources)
@@ -99,5 +96,10 @@ def _gradient_of_sum(forward_fn: Scorer, inputs: tuple[Tensor], *_: Any, **__: A
 @contextmanager
 def differentiating() -> Iterator[None]:
     """Record gradients, whatever the caller has switched off."""
-    with torch.inference_mode(False), torch.enable_grad():
-        yield
+    try:
+        with torch.inference_mode(False), torch.enable_grad():
+            yield
+    except RuntimeError as error:  # the scores depend on weights, but not on the input
+        if "not have been used in the graph" not in str(error):
+            raise
+        raise TypeError(_NOT_DIFFERENTIABLE) from error
