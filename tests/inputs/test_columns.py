@@ -103,7 +103,7 @@ def objects(make):
         objects(time).astype("time64[us][pyarrow]"),
         objects(torch.tensor),
         objects(lambda step: 2**70 + step),
-        pl.Series(LARGE, dtype=pl.Int128),
+        pl.Series(LARGE, dtype=getattr(pl, "Int128", pl.Int64)),
         np.ma.masked_equal([2**60 + 2, 0, 2**60, 2**60 + 2], 0),
     ],
 )

@@ -182,6 +182,15 @@ class Runner:
             len(rows), lambda span: self._samples.rows(rows[span]), sources=rows, **options
         )
 
+    def top_classes(self, count: int, build: Callable[[slice], Tensor], **options: Any) -> Array:
+        """(count,) each row's likeliest class, as `view` shows it."""
+        link = self._link
+        self._link = link if self._width == 1 else None  # a softmax keeps the order
+        try:
+            return self.view(self.evaluate(count, build, **options)).argmax(1)
+        finally:
+            self._link = link
+
     def differentiable(self, batch: Tensor, sources: np.ndarray) -> Tensor:
         """The scores (rows, outputs) of one batch, with their graph. Enable gradients first."""
         found = []

@@ -11,11 +11,13 @@ import torch
 from torch import Tensor
 
 from fastgsa._blackbox.labels import class_positions
+from fastgsa._blackbox.native import as_tensor
 from fastgsa._blackbox.runner import Model, Runner, running
 from fastgsa._blackbox.samples import Samples, read_samples
 from fastgsa._evaluation.removal_order import read_counts, removal_order
 from fastgsa._importance import format_table
 from fastgsa._inputs.options import Seed, check_choice, make_rng
+from fastgsa._kernels.arrays import Array, is_tensor, namespace, to_numpy
 from fastgsa._progress import progress_bar
 
 if TYPE_CHECKING:
@@ -100,18 +102,18 @@ def degradation(
         progress_bar(progress, samples.count * len(rising), "Degradation", "row") as advance,
     ):
         classes = class_positions(labels, samples.count, model, runner.outputs)
-        truth = torch.from_numpy(classes).to(runner.device)
+        truth = runner.view(torch.from_numpy(classes).to(runner.device))
         dtype = samples.first.dtype if _fits(low, high, samples.first.dtype) else runner.dtype
         if runner.takes_integers and dtype.is_floating_point:
             raise ValueError("X holds ids, so baseline must be one too; pass that of a mask token.")
         step = runner.batch_size * max(step // runner.batch_size, 1)
-        correct = torch.zeros(len(rising), dtype=torch.int64, device=runner.device)
+        correct = np.zeros(len(rising), np.int64)
         for start in range(0, samples.count, step):
             rows = samples.rows(slice(start, start + step), runner.device).to(dtype)
             fill = _fill(low, high, len(rows), order[: rising[-1]], generator).to(rows)
             predicted = _predictions(runner, rows, fill, order, rising, advance)
-            correct += (predicted == truth[start : start + step]).sum(1)
-    accuracy = correct.cpu().numpy()[place] / samples.count
+            correct += to_numpy((predicted == truth[start : start + step]).sum(1))
+    accuracy = correct[place] / samples.count
     stderr = np.sqrt(accuracy * (1 - accuracy) / samples.count)
     return Degradation(counts, accuracy, stderr, baseline)
 
@@ -123,7 +125,7 @@ def _predictions(
     order: np.ndarray,
     counts: np.ndarray,
     advance: Callable[[int], object],
-) -> Tensor:
+) -> Array:
     """(counts, rows) classes. Each count replaces only what the one before has left."""
     if runner.choose_layout():
         rows = rows.contiguous(memory_format=torch.channels_last)
@@ -131,12 +133,17 @@ def _predictions(
     memory = rows.as_strided((len(rows), features), (features, 1))
     offsets = torch.arange(features).as_strided(rows.shape[1:], rows.stride()[1:]).reshape(-1)
     columns = offsets[torch.from_numpy(order)].to(rows.device)
-    predicted = []
+    view, predicted = runner.view, []
+
+    def build(span: slice) -> Tensor:
+        part = view(rows[span])
+        return part.clone() if is_tensor(part) else as_tensor(part.copy("K"))
+
     for done, count in zip([0, *counts[:-1]], counts, strict=True):
-        memory.index_copy_(1, columns[done:count].reshape(-1), fill[:, done:count].flatten(1))
-        scores = runner.evaluate(len(rows), lambda span: rows[span].clone(), advance=advance)
-        predicted.append(scores.argmax(1))
-    return torch.stack(predicted)
+        replaced, values = columns[done:count], fill[:, done:count]
+        view(memory)[:, view(replaced)] = view(values)
+        predicted.append(runner.top_classes(len(rows), build, advance=advance))
+    return namespace(predicted[0]).stack(predicted)
 
 
 def _fill(
