@@ -17,6 +17,7 @@ from benchmarks.harness import Row
 from benchmarks.photos import confident_photos, resnet, xplique
 
 BLACK_BOX = ["hsic", "occlusion", "lime", "kernel_shap", "sobol", "rise"]
+RISE_MASKS = 1000  # as in its timing; its default of 4,000 would double this file's time
 WHITE_BOX = [
     "saliency",
     "gradient_input",
@@ -77,7 +78,8 @@ def against_xplique():
 def table_rows(methods: list[str]):
     photos, labels = confident_photos(8)
     for method in methods:
-        result = gsa.attribute(resnet(18), photos, labels, method=method, rng=0)
+        masks = RISE_MASKS if method == "rise" else None
+        result = gsa.attribute(resnet(18), photos, labels, method=method, n_samples=masks, rng=0)
         deleted, inserted = areas(photos, labels, result)
         work = f"insertion − deletion, 8 photos, `{method}`"
         yield Row(work, describe(deleted, inserted), (inserted - deleted).mean(), "")

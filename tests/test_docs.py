@@ -35,6 +35,12 @@ def test_docstring_examples_give_what_they_show():
     assert [name for name, result in zip(MODULES, results, strict=True) if result.failed] == []
 
 
+def test_every_limit_is_stated():
+    sources = "".join(path.read_text() for path in Path(fastgsa.__file__).parent.rglob("*.py"))
+    stated = re.findall(r"`(MAX_\w+)`", (ROOT / "docs/limits.md").read_text())
+    assert sorted(stated) == sorted(re.findall(r"^(MAX_\w+) =", sources, re.MULTILINE))
+
+
 def test_the_reference_lists_every_public_name():
     listed = set(
         re.findall(r"^::: fastgsa\.(\S+)", (ROOT / "docs/api.md").read_text(), re.MULTILINE)

@@ -174,3 +174,10 @@ def test_lazy_layers_are_not_filled_in():
     with pytest.raises(ValueError, match="lazy layers"):
         value(model)
     assert model.has_uninitialized_params()
+
+
+def test_batch_statistics_in_eval_mode_are_refused():
+    model = nn.Sequential(nn.Linear(6, 3), nn.BatchNorm1d(3, track_running_stats=False))
+    with pytest.raises(ValueError, match="track_running_stats=True"):
+        gsa.attribute(model, X[:2])
+    assert model.training

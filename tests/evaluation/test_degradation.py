@@ -66,15 +66,16 @@ def batches_seen(images, scores, **options):
     return seen
 
 
-def test_bytes_with_channels_last_get_the_exact_midpoint():
+def test_bytes_with_channels_last_stay_bytes():
     images = np.zeros((2, 4, 5, 3), np.uint8)
     images[0, 0, 0] = 255
     scores = np.zeros((4, 5))
     scores[1, 2] = 1
-    expected = images.astype(float)
-    expected[:, 1, 2] = 127.5
+    expected = images.copy()
+    expected[:, 1, 2] = 128
     np.testing.assert_array_equal(batches_seen(images, scores, counts=[0, 1])[-1], expected)
-    assert batches_seen(images, scores, baseline="white")[-1].dtype == np.uint8
+    for baseline in ("white", "grey", "random"):
+        assert batches_seen(images, scores, baseline=baseline)[-1].dtype == np.uint8
 
 
 def test_random_values_are_uniform_over_the_range_and_stay_put():

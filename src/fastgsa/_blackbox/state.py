@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 from torch import nn
+from torch.nn.modules.batchnorm import _BatchNorm
 from torch.nn.modules.lazy import LazyModuleMixin
 
 from fastgsa._blackbox.reach import modules_behind
@@ -24,11 +25,7 @@ def evaluation_mode(model: Any) -> Iterator[None]:
     with ExitStack() as stack:
         for root in modules_behind(model):
             for module in root.modules():
-                if isinstance(module, LazyModuleMixin) and module.has_uninitialized_params():
-                    raise ValueError(
-                        "model has lazy layers without weights, which a call would fill in at "
-                        "random. Train it, or load its weights, first."
-                    )
+                _refuse_unfit(module)
                 if not hasattr(module, "training"):  # frozen TorchScript has no state left
                     continue
                 if module.training or module._buffers or id(module) in _borrowed:
@@ -74,6 +71,19 @@ def _shared(key: Hashable, change: Callable[[], Callable[[], None]]) -> Iterator
                 _borrowed[key] = borrowers - 1, undo
             else:
                 undo()
+
+
+def _refuse_unfit(module: nn.Module) -> None:
+    if isinstance(module, LazyModuleMixin) and module.has_uninitialized_params():
+        raise ValueError(
+            "model has lazy layers without weights, which a call would fill in at random. Train "
+            "it, or load its weights, first."
+        )
+    if isinstance(module, _BatchNorm) and module.running_mean is None:
+        raise ValueError(
+            "model has a BatchNorm without running statistics, so a row's score would depend on "
+            "the other rows in its batch. Build it with track_running_stats=True."
+        )
 
 
 def _enter_eval(module: nn.Module) -> Callable[[], None]:

@@ -103,14 +103,19 @@ def degradation(
     ):
         classes = class_positions(labels, samples.count, model, runner.outputs)
         truth = runner.view(torch.from_numpy(classes).to(runner.device))
-        dtype = samples.first.dtype if _fits(low, high, samples.first.dtype) else runner.dtype
+        own = samples.first.dtype
+        # Whatever takes bytes may scale by their dtype, so it gets bytes, as in `attribute`.
+        takes_bytes = own == torch.uint8 and (runner.module is None or not runner.takes_fractions)
+        rounds = takes_bytes and not runner.takes_integers and 0 <= low <= high <= 255
+        dtype = own if rounds or _fits(low, high, own) else runner.dtype
         if runner.takes_integers and dtype.is_floating_point:
             raise ValueError("X holds ids, so baseline must be one too; pass that of a mask token.")
         step = runner.batch_size * max(step // runner.batch_size, 1)
         correct = np.zeros(len(rising), np.int64)
         for start in range(0, samples.count, step):
             rows = samples.rows(slice(start, start + step), runner.device).to(dtype)
-            fill = _fill(low, high, len(rows), order[: rising[-1]], generator).to(rows)
+            fill = _fill(low, high, len(rows), order[: rising[-1]], generator)
+            fill = (fill.round() if rounds else fill).to(rows)
             predicted = _predictions(runner, rows, fill, order, rising, advance)
             correct += to_numpy((predicted == truth[start : start + step]).sum(1))
     accuracy = correct[place] / samples.count
@@ -155,7 +160,7 @@ def _fill(
 
 
 def _fits(low: float, high: float, dtype: torch.dtype) -> bool:
-    """Whether the data's own dtype can hold the baseline. The midpoint of bytes is 127.5."""
+    """Whether the data's own dtype can hold the baseline."""
     if dtype.is_floating_point:
         return True
     if not dtype.is_signed and dtype.itemsize > 1:  # torch cannot index these
