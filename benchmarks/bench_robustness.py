@@ -13,11 +13,11 @@ import numpy as np
 import torch
 
 import fastgsa as gsa
-from benchmarks.harness import Row, duration, timed
+from benchmarks.harness import Row
 from examples.networks import lenet5
 
-HEADROOM = 600_000_000  # bytes that a capped process may add to what it holds at the start
-ROWS, FEATURES = 200_000, 3072  # 2.5 GB of float32
+HEADROOM = 400_000_000  # bytes that a capped process may add to what it holds at the start
+ROWS, FEATURES = 100_000, 3072  # 1.2 GB of float32
 
 
 def seconds_to_stop(call, after: float) -> float | None:
@@ -72,7 +72,7 @@ class RowsOnDisk(torch.utils.data.Dataset):
         return torch.tensor(self.rows[row]), 0
 
 
-def _capped(path: Path) -> dict[str, float]:
+def _capped(path: Path) -> dict[str, int]:
     X = np.load(path, mmap_mode="r")
     y = np.array(X[:, 0])
     calls = {
@@ -87,7 +87,8 @@ def _capped(path: Path) -> dict[str, float]:
         call(X[:300])
     held = int(Path("/proc/self/status").read_text().split("VmData:")[1].split()[0]) * 1024
     resource.setrlimit(resource.RLIMIT_DATA, (held + HEADROOM,) * 2)  # spares mapped files
-    return {name: timed(lambda call=call: call(X))[0] for name, call in calls.items()}
+    results = {name: call(X) for name, call in calls.items()}
+    return {name: getattr(r, "total_order", r).order[0] for name, r in results.items()}
 
 
 def memory_cap():
@@ -97,11 +98,10 @@ def memory_cap():
         for block in np.split(X, 100):
             rng.random(dtype=np.float32, out=block)
         with multiprocessing.get_context("spawn").Pool(1) as pool:
-            seconds = pool.apply(_capped, [path])
-    for name, taken in seconds.items():
-        measured = (
-            f"{X.nbytes / 1e9:.1f} GB in {duration(taken)}, with {HEADROOM // 10**6} MB to spare"
-        )
+            top_features = pool.apply(_capped, [path])
+    for name, top in top_features.items():
+        assert top == 0, f"{name} missed the one feature that matters"
+        measured = f"{X.nbytes / 1e9:.1f} GB, with {HEADROOM // 10**6} MB to spare"
         yield Row(f"{name}: data over memory", measured, X.nbytes / HEADROOM)
 
 
