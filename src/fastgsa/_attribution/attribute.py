@@ -72,7 +72,7 @@ def attribute(
         progress: Whether to show a bar. Default: on a terminal or in a notebook.
         distributed: Split the work over `torch.distributed`. Every rank makes the same call.
 
-    Example:
+    Examples:
         >>> images = np.ones((1, 3, 28, 28))
         >>> result = attribute(lambda x: x[:, :, 8:12, 20:24].mean((1, 2, 3)), images, rng=0)
         >>> np.argwhere(result.values[0] > 1e-9).tolist()

@@ -33,7 +33,7 @@ class BoxScore:
         label: The class's number, or a vector of class probabilities.
         image_size: (height, width). Only needed to call the score yourself on `pred_boxes`.
 
-    Example:
+    Examples:
         >>> found = {"boxes": [[0, 0, 10, 20]], "scores": [0.5], "labels": [3]}
         >>> BoxScore((0, 0, 10, 10), 3)([found])
         tensor([0.2500])

@@ -87,7 +87,7 @@ def orthogonal_masks(groups: int, n_samples: int | None = None, *, rng: Seed = N
     Returns:
         (masks, groups) bool, true where a group is kept.
 
-    Example:
+    Examples:
         >>> signs = 2 * orthogonal_masks(49, rng=0) - 1
         >>> signs.shape, bool((signs.T @ signs == 768 * np.eye(49)).all())
         ((768, 49), True)

@@ -24,7 +24,7 @@ def quantus_explainer(model: Model, inputs: Any, targets: Any, **options: Any) -
     Returns:
         float32 maps at input resolution: (N, 1, H, W) for images, or else shaped like `inputs`.
 
-    Example:
+    Examples:
         >>> images = np.ones((2, 3, 14, 14))
         >>> quantus_explainer(lambda x: x[:, :, 0, 0], images, [0, 2], method="occlusion").shape
         (2, 1, 14, 14)

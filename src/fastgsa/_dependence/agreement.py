@@ -44,7 +44,7 @@ def rank_agreement(a: Any, b: Any) -> Agreement:
         a, b: Each an `Importance`, which is ranked by `.adjusted`, or one score per feature, larger
             for more important. Where both name their features, they are matched by name.
 
-    Example:
+    Examples:
         >>> import fastgsa as gsa
         >>> gsa.rank_agreement([0.9, 0.5, 0.2, 0.1], [0.8, 0.6, 0.0, 0.3])
         Agreement(spearman=0.8, savage=0.942)

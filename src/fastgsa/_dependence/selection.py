@@ -55,7 +55,7 @@ def score_func(estimator: Callable[..., Importance], **options: Any) -> ScoreFun
         estimator: `xi_classif`, `xi_regression`, `hsic_classif` or `hsic_regression`.
         **options: Passed on to it. Xi has p-values only with `permutations`.
 
-    Example:
+    Examples:
         >>> import numpy as np, fastgsa as gsa
         >>> from sklearn.feature_selection import SelectKBest
         >>> X = np.random.default_rng(0).normal(size=(500, 3))

@@ -84,7 +84,7 @@ def degradation(
         batch_size: Rows per call of the model.
         progress: Whether to show a bar.
 
-    Example:
+    Examples:
         >>> import numpy as np, fastgsa as gsa
         >>> X = np.array([[2.0, 0.0], [-2.0, 1.0]])
         >>> gsa.degradation(lambda x: x[:, 0], X, [1, 0], [0.2, 0.8], baseline="white").accuracy

@@ -89,7 +89,7 @@ def deletion(
         batch_size: Rows per call of the model.
         progress: Whether to show a bar. Default: on a terminal or in a notebook.
 
-    Example:
+    Examples:
         >>> rows = np.array([[3.0, 1.0]])
         >>> deletion(lambda x: x.sum(1), rows, rows).curves
         array([[4., 1., 0.]])
@@ -115,7 +115,7 @@ def insertion(
 
     The area is ∫₀¹ f(the baseline with x's top share t) dt. The arguments are `deletion`'s.
 
-    Example:
+    Examples:
         >>> rows = np.array([[3.0, 1.0]])
         >>> insertion(lambda x: x.sum(1), rows, rows).auc
         array([2.5])

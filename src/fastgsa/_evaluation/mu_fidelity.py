@@ -77,7 +77,7 @@ def mu_fidelity(
         rng: A seed or a `Generator`. Give maps that you compare the same one.
         progress: Whether to show a bar. Default: on a terminal or in a notebook.
 
-    Example:
+    Examples:
         >>> rows = 2.0 ** np.arange(10)[None]
         >>> mu_fidelity(lambda x: x.sum(1), rows, rows, rng=0).values
         array([1.])

@@ -74,7 +74,7 @@ def partial_dependence(
         batch_size: Rows per call of the model.
         progress: Whether to show a bar.
 
-    Example:
+    Examples:
         >>> import numpy as np, fastgsa as gsa
         >>> X = np.array([[0.0, 1.0], [5.0, 3.0]])
         >>> gsa.partial_dependence(lambda x: x[:, 0] * x[:, 1], X, 0, grid=[0, 1, 2]).average

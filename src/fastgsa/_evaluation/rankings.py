@@ -45,7 +45,7 @@ def lrp(
         batch_size: Rows per call of the model.
         progress: Whether to show a bar.
 
-    Example:
+    Examples:
         >>> import torch, fastgsa as gsa
         >>> weights = torch.tensor([[1.0], [3.0]])
         >>> gsa.rankings.lrp(lambda x: x @ weights, torch.ones(4, 2)).values
@@ -72,7 +72,7 @@ def pca(X: Any, *, per_component: int = 50) -> Importance:
         X: The data.
         per_component: How many features each component contributes.
 
-    Example:
+    Examples:
         >>> import numpy as np, fastgsa as gsa
         >>> noise, shared = np.random.default_rng(0).normal(size=(2, 500))
         >>> gsa.rankings.pca(np.stack([shared, noise, -shared], axis=1)).ranks[1].item()
@@ -100,7 +100,7 @@ def spiral(shape: Sequence[int]) -> Importance:
     Args:
         shape: (H, W), (C, H, W) or (H, W, C). A pixel's channels share one value.
 
-    Example:
+    Examples:
         >>> import fastgsa as gsa
         >>> gsa.rankings.spiral((3, 3)).ranks
         array([[7, 8, 9],
@@ -132,7 +132,7 @@ def random(shape: int | Sequence[int], *, rng: Seed = None) -> Importance:
         shape: That of one sample, or of its pixels.
         rng: A seed or a generator.
 
-    Example:
+    Examples:
         >>> import fastgsa as gsa
         >>> sorted(gsa.rankings.random(3, rng=0).ranks.tolist())
         [1, 2, 3]

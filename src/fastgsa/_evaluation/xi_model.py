@@ -49,7 +49,7 @@ def xi_model(
         output: A function that picks the logits or probabilities out of what the model returns.
         batch_size: Rows per call of the model.
 
-    Example:
+    Examples:
         >>> import numpy as np, fastgsa as gsa
         >>> X = np.random.default_rng(0).normal(size=(500, 3))
         >>> int(gsa.xi_model(lambda x: 4 * x[:, 2], X, X[:, 2] > 0).order[0])
@@ -83,7 +83,7 @@ def xi_model_by(
         by: "class" keys the results by true label, "correct" by whether the top class is the true
             one, and ("class", "correct") by (label, correct).
 
-    Example:
+    Examples:
         >>> import numpy as np, fastgsa as gsa
         >>> X = np.random.default_rng(0).normal(size=(500, 3))
         >>> list(gsa.xi_model_by(lambda x: x[:, 0], X, X.sum(1) > 0, by="correct"))

@@ -21,7 +21,7 @@ def agreement(rankings: Mapping[Any, Any], *, ax: Axes | None = None) -> Figure:
         rankings: Names, each with an `Importance` or scores, as `rank_agreement` takes them.
         ax: The axes to draw on.
 
-    Example:
+    Examples:
         >>> import fastgsa as gsa
         >>> figure = gsa.plot.agreement({"Xi": [0.3, 0.2, 0.1], "HSIC": [0.5, 0.1, 0.2]})
         >>> [text.get_text() for text in figure.axes[0].texts]

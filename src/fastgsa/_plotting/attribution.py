@@ -46,7 +46,7 @@ def attribution(
         top: How many groups get a bar.
         ax: The axes to draw on.
 
-    Example:
+    Examples:
         >>> import fastgsa as gsa
         >>> result = gsa.attribute(lambda x: x[:, 1] - x[:, 0] / 2, np.ones((1, 2)), rng=0)
         >>> [text.get_text() for text in attribution(result, names="ab").axes[0].get_yticklabels()]
@@ -84,7 +84,7 @@ def interactions(
 
     `kind` is that of `Attribution.interactions`, and the other arguments are `attribution`'s.
 
-    Example:
+    Examples:
         >>> import fastgsa as gsa
         >>> result = gsa.attribute(lambda x: x[:, 0] * x[:, 2], np.ones((1, 3)), rng=0)
         >>> interactions(result, names="abc", top=1).axes[0].get_yticklabels()[0].get_text()

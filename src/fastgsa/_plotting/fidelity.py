@@ -22,7 +22,7 @@ def fidelity(
             keys of a dict become labels.
         ax: The axes to draw on.
 
-    Example:
+    Examples:
         >>> import numpy as np, fastgsa as gsa
         >>> rows = np.array([[3.0, 1.0]])
         >>> figure = fidelity(gsa.deletion(lambda x: x.sum(1), rows, rows))

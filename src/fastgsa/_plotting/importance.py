@@ -46,7 +46,7 @@ def importance(
         adjusted: Whether to subtract the floor. By default heatmaps do, and bars mark it.
         ax: The axes to draw on, one for each panel.
 
-    Example:
+    Examples:
         >>> import numpy as np, fastgsa as gsa
         >>> result = gsa.Importance(np.array([0.1, 0.7]), floor=np.full(2, 0.05))
         >>> [label.get_text() for label in result.plot().axes[0].get_yticklabels()]

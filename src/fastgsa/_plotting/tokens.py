@@ -59,7 +59,7 @@ def tokens(result: Attribution, tokens: Sequence[Any], sample: int = 0) -> Colou
             group.
         sample: Which sample.
 
-    Example:
+    Examples:
         >>> import fastgsa as gsa
         >>> result = gsa.attribute(lambda x: x[:, 1] - x[:, 2], np.ones((1, 3)), rng=0)
         >>> tokens(result, ["a", "fine", "mess"])

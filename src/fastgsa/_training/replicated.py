@@ -35,7 +35,7 @@ class ReplicatedModel(nn.Module):
         replicas: The modules, as an `nn.ModuleList`.
         epoch: How often `step` has been called.
 
-    Example:
+    Examples:
         >>> import torch, fastgsa as gsa
         >>> X = torch.randn(256, 4)
         >>> y = X.sum(1, keepdim=True)

@@ -49,7 +49,7 @@ class MeanDimensionTracker:
         history: A `Measurement` for each update.
         basis: The basis in use.
 
-    Example:
+    Examples:
         >>> import numpy as np, fastgsa as gsa
         >>> X = np.random.default_rng(0).normal(size=(20_000, 2))
         >>> tracker = gsa.MeanDimensionTracker(X, basis="features", rng=0)

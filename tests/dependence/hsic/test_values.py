@@ -1,6 +1,8 @@
 """The per-feature statistics against the dense formula, closed forms and OpenTURNS."""
 
 import numpy as np
+import openturns as ot
+import pandas
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -42,7 +44,6 @@ def test_regression_equals_the_dense_formula(bandwidth, unbiased):
 
 @pytest.mark.parametrize("unbiased", [False, True])
 def test_labels_and_text_use_the_delta_kernel(unbiased):
-    pandas = pytest.importorskip("pandas")
     X, y = table(300)
     labels, text = np.digitize(y, [0, 1, 2, 9]), np.array(["a", "b", "c"])[np.digitize(y, [1, 3])]
     pooled = np.where(np.arange(300) < 12, "rare", text)
@@ -66,7 +67,6 @@ def test_heavy_tails_on_both_sides():
 
 @pytest.mark.parametrize("unbiased", [False, True])
 def test_equals_openturns(unbiased):
-    ot = pytest.importorskip("openturns")
     X, y = table(120)
     X = X[:, :3]
     kernels = [ot.SquaredExponential([column.std(ddof=1)]) for column in (*X.T, y)]

@@ -47,7 +47,7 @@ def hsic_from_masks(masks: Any, scores: Any) -> Attribution:
     Returns:
         An `Attribution`, whose `values` are (N, d) or (N, *grid).
 
-    Example:
+    Examples:
         >>> masks = orthogonal_masks(20, rng=0)
         >>> result = hsic_from_masks(masks, 3.0 * masks[:, 4] - masks[:, 7])
         >>> int(result.values.argmax()), int(result.values.argmin())

@@ -31,7 +31,7 @@ def partition_counts(X: Any, labels: Any, partitions: int) -> Array:
         (features, cells, classes) int64; a tensor on X's device if X is one. There are K cells, and
         one more, the last, if X has missing values.
 
-    Example:
+    Examples:
         >>> import fastgsa as gsa
         >>> gsa.kernels.partition_counts([1.0, 2.0, 3.0, 4.0], ["a", "a", "a", "b"], 2).tolist()
         [[[2, 0], [1, 1]]]

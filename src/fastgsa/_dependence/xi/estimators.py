@@ -43,7 +43,7 @@ def xi_classif(
         progress: Whether to show a bar. By default a long call does, on a terminal.
         distributed: Split the features over the ranks of `torch.distributed`.
 
-    Example:
+    Examples:
         >>> import numpy as np, fastgsa as gsa
         >>> X = np.random.default_rng(0).normal(size=(1000, 3))
         >>> result = gsa.xi_classif(X, abs(X[:, 1]) > 1)
@@ -81,7 +81,7 @@ def xi_regression(
             ∫(F_k − F)² dF / ∫F(1 − F) dF, "variance" is (mean in the cell − mean)² / Var y, which
             makes ξ the correlation ratio, and "delta" is half of "l1" with y cut into cells too.
 
-    Example:
+    Examples:
         >>> import numpy as np, fastgsa as gsa
         >>> x = np.arange(1000.0)
         >>> gsa.xi_regression(x, x, partitions=10).values.round(6)  # 3/4 − 1/(2K)
