@@ -57,20 +57,21 @@ def expected():
     return {name: getattr(call(), field) for name, (call, field) in CALLS.items()}
 
 
-def test_all_calls_run_side_by_side_in_threads_and_their_results_pickle(expected):
-    names = list(CALLS) * 2
-    with ThreadPoolExecutor(4) as pool:
-        for name, values in zip(names, pool.map(outcome, names), strict=True):
-            assert_allclose(values, expected[name], rtol=1e-4, atol=1e-7, err_msg=name)
-    assert all(module.training and not module._forward_hooks for module in MODEL.modules())
-
-
+# Before the test of threads: torch can hang in a child forked while a thread is still exiting.
 @pytest.mark.filterwarnings("ignore:This process:DeprecationWarning")
 def test_all_calls_run_after_a_fork(expected):
     with multiprocessing.get_context("fork").Pool(1) as pool:
         for name in CALLS:
             values = pool.apply_async(outcome, [name]).get(timeout=300)
             assert_allclose(values, expected[name], rtol=1e-3, atol=1e-6, err_msg=name)
+
+
+def test_all_calls_run_side_by_side_in_threads_and_their_results_pickle(expected):
+    names = list(CALLS) * 2
+    with ThreadPoolExecutor(4) as pool:
+        for name, values in zip(names, pool.map(outcome, names), strict=True):
+            assert_allclose(values, expected[name], rtol=1e-4, atol=1e-7, err_msg=name)
+    assert all(module.training and not module._forward_hooks for module in MODEL.modules())
 
 
 def run(code, source=Path(gsa.__file__).parent.parent, **environment):

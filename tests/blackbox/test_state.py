@@ -97,6 +97,18 @@ def test_grad_modes_change_nothing(mode):
     assert data.grad is None
 
 
+@pytest.mark.filterwarnings("ignore:This process:DeprecationWarning")
+def test_a_forked_child_gets_the_same_answer():
+    model, context = network(), multiprocessing.get_context("fork")
+    expected, answers = value(model, basis="pca", layers="all"), context.Queue()
+    child = context.Process(target=lambda: answers.put(value(model, basis="pca", layers="all")))
+    child.start()
+    try:
+        assert answers.get(timeout=300) == pytest.approx(expected, rel=1e-5)
+    finally:
+        child.kill()
+
+
 def test_threads_share_a_model():
     model = network()
     before = state(model)
@@ -108,18 +120,6 @@ def test_threads_share_a_model():
     with ThreadPoolExecutor(4) as pool:
         assert set(pool.map(run, range(8))) == {run(0)}
     assert state(model) == before
-
-
-@pytest.mark.filterwarnings("ignore:This process:DeprecationWarning")
-def test_a_forked_child_gets_the_same_answer():
-    model, context = network(), multiprocessing.get_context("fork")
-    expected, answers = value(model, basis="pca", layers="all"), context.Queue()
-    child = context.Process(target=lambda: answers.put(value(model, basis="pca", layers="all")))
-    child.start()
-    try:
-        assert answers.get(timeout=300) == pytest.approx(expected, rel=1e-5)
-    finally:
-        child.kill()
 
 
 class Holder:
