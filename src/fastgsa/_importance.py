@@ -53,7 +53,7 @@ class Importance:
         """The name of the feature at a flat index, or else its position in a sample."""
         if self.names is not None:
             return self.names[feature]
-        return f"x[{', '.join(map(str, np.unravel_index(feature, self.values.shape)))}]"
+        return f"x[{format_position(feature, self.values.shape)}]"
 
     def to_frame(self) -> "pandas.DataFrame":
         """One row per feature, in the order of the data. Needs pandas."""
@@ -90,6 +90,11 @@ class Importance:
             "raw": self.raw,
         }
         return {name: column.ravel() for name, column in columns.items() if column is not None}
+
+
+def format_position(feature: int, shape: tuple[int, ...]) -> str:
+    """Where a flat index lies in a sample, as in "0, 4, 1"."""
+    return ", ".join(map(str, np.unravel_index(feature, shape)))
 
 
 def format_table(header: list[str], rows: list[list[str]]) -> list[str]:

@@ -9,7 +9,7 @@ import torch
 from fastgsa._attribution.designs import centred
 from fastgsa._attribution.groups import Grouping
 from fastgsa._attribution.hsic_index import MaskSigns
-from fastgsa._importance import format_table
+from fastgsa._importance import format_position, format_table
 from fastgsa._inputs.options import check_choice
 
 if TYPE_CHECKING:
@@ -122,7 +122,7 @@ class Attribution:
             return self.names[group]
         if self.grouping.ids is not None:
             return f"group {int(self.grouping.ids[group])}"
-        return f"[{', '.join(map(str, np.unravel_index(group, self.grouping.shape)))}]"
+        return f"[{format_position(group, self.grouping.shape)}]"
 
     def plot(self, sample: int = 0, **options: Any) -> "Figure":
         """A signed overlay for an image, or else bars. See `fastgsa.plot.attribution`."""

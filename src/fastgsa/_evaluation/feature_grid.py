@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastgsa._blackbox.samples import Samples
+from fastgsa._importance import format_position
 from fastgsa._inputs.columns import frame_columns
 from fastgsa._inputs.options import check_count
 from fastgsa._kernels.arrays import is_tensor, to_numpy
@@ -29,7 +30,7 @@ def find_feature(samples: Samples, feature: Any) -> tuple[int, str]:
         index = int(np.ravel_multi_index(place, shape))
     else:
         index = _check_index(feature, samples.features)
-    position = ", ".join(map(str, np.unravel_index(index, shape)))
+    position = format_position(index, shape)
     return index, names[index] if names else f"x[{position}]"
 
 

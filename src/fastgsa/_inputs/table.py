@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastgsa._distributed import check_same_data, split_work
+from fastgsa._importance import format_position
 from fastgsa._inputs.arrays import as_array, check_row_count
 from fastgsa._inputs.columns import is_frame, kernel_numbers, read_column
 from fastgsa._inputs.frames import column_groups, column_names, series_at
@@ -95,7 +96,7 @@ class Table:
         """What an error calls the feature at a flat position."""
         if self.names is not None:
             return f"column {self.names[feature]!r}"
-        return f"column {', '.join(map(str, np.unravel_index(feature, self.shape)))}"
+        return f"column {format_position(feature, self.shape)}"
 
 
 def read_table(name: str, data: Any) -> Table:

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from fastgsa._blackbox.samples import Samples
+from fastgsa._importance import format_position
 from fastgsa._kernels.arrays import to_numpy
 from fastgsa._kernels.threads import spans
 
@@ -84,4 +85,4 @@ def _subsample(samples: Samples) -> tuple[np.ndarray, np.ndarray]:
 def _describe(samples: Samples, feature: int) -> str:
     if samples.names:
         return repr(samples.names[feature])
-    return f"x[{', '.join(map(str, np.unravel_index(feature, samples.shape)))}]"
+    return f"x[{format_position(feature, samples.shape)}]"
