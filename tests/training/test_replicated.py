@@ -8,6 +8,7 @@ from torch import nn
 from torch.nn.functional import mse_loss
 
 import fastgsa as gsa
+from fastgsa._training.spread import spread
 
 X = torch.randn(64, 4, generator=torch.Generator().manual_seed(0))
 Y = X[:, :1] * X[:, 1:2] + X[:, 2:3]
@@ -50,6 +51,28 @@ def test_coupling_and_its_gradient_match_the_formula(replicas):
     torch.testing.assert_close(ours, plain)
     parameters = list(replicated.parameters())
     torch.testing.assert_close(*(torch.autograd.grad(v, parameters) for v in (ours, plain)))
+
+
+@pytest.mark.parametrize("dtype", [torch.float64, torch.complex128])
+def test_the_coupling_has_first_and_second_derivatives(dtype):
+    copies = [torch.randn(2, 3, dtype=dtype, requires_grad=True) for _ in range(6)]
+    for check in (torch.autograd.gradcheck, torch.autograd.gradgradcheck):
+        assert check(lambda *tensors: spread([tensors[:3], tensors[3:]]), copies)
+
+
+def test_autocast_and_half_weights_leave_the_coupling_in_float32():
+    replicated = gsa.ReplicatedModel(network, gamma=1).bfloat16()
+    with torch.autocast("cpu"):
+        coupling = replicated.coupling()
+    coupling.backward()
+    torch.testing.assert_close(coupling, distance(copy.deepcopy(replicated).float()))
+
+
+def test_a_forward_pass_may_edit_weights_after_the_coupling():
+    replicated = gsa.ReplicatedModel(lambda: nn.Embedding(5, 3, max_norm=0.1), gamma=1)
+    (replicated.coupling() + sum(replicated([torch.tensor(0)] * 3)).sum()).backward()
+    total = sum(replica.weight.grad for replica in replicated.replicas)
+    torch.testing.assert_close(total, 3 * torch.eye(5)[:, :1].expand(5, 3))
 
 
 def test_gamma_starts_at_loss_over_distance_and_grows_by_a_constant_factor():
