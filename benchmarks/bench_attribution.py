@@ -16,7 +16,7 @@ from benchmarks.harness import Row, best_time, duration, peak_megabytes, speedup
 from benchmarks.photos import confident_photos, resnet, xplique
 from fastgsa._attribution.designs import orthogonal_masks
 from fastgsa._blackbox import faster_copy
-from fastgsa._blackbox.callers import ModuleCaller
+from fastgsa._blackbox.module_caller import ModuleCaller
 
 HAS_BFLOAT16 = faster_copy.low_precision(torch.device("cpu")) is not None
 

@@ -1,5 +1,7 @@
 """Data as people hold it."""
 
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -153,3 +155,43 @@ def test_a_pipeline_over_text_and_missing_values():
 def test_unusable_data_is_refused(data, message):
     with pytest.raises((ValueError, TypeError), match=message):
         value(data)
+
+
+ROUNDED = np.random.default_rng(0).normal(size=(50, 3)).round(3)
+
+
+@pytest.mark.parametrize(
+    "held",
+    [
+        pd.DataFrame(ROUNDED).astype(object),
+        pd.DataFrame(ROUNDED).map(lambda value: Decimal(str(value))),
+        pl.DataFrame(ROUNDED, orient="row").cast(pl.Decimal(9, 3)),
+        pd.Series(list(ROUNDED)),
+        memoryview(ROUNDED),
+    ],
+    ids=["objects", "decimals", "polars decimals", "a column of vectors", "a buffer"],
+)
+def test_numbers_in_other_wrappings_are_quantities(held):
+    np.testing.assert_allclose(gsa.fit_pca(held).variances, gsa.fit_pca(ROUNDED).variances)
+
+    def dimension(data):
+        def function(rows):
+            return np.asarray(rows).astype(float).prod(1)
+
+        return gsa.mean_dimension(function, data, basis="pca", rng=0).value
+
+    assert dimension(held) == pytest.approx(dimension(ROUNDED))
+
+
+def test_a_function_gets_its_decimals_back():
+    def function(frame):
+        return (frame[0] * Decimal(2) + frame[1]).astype(float)
+
+    frame = pd.DataFrame(ROUNDED).map(lambda value: Decimal(str(value)))
+    expected = gsa.mean_dimension(lambda x: 2 * x[:, 0] + x[:, 1], ROUNDED, rng=0).value
+    assert gsa.mean_dimension(function, frame, rng=0).value == pytest.approx(expected)
+
+
+def test_records_are_refused():
+    with pytest.raises(TypeError, match="pass a data frame"):
+        gsa.fit_pca([{"a": 1.0}, {"a": 2.0}])

@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from hypothesis import given
@@ -104,3 +105,8 @@ def test_bad_input_is_refused_and_changes_nothing(misuse, error, message):
     with pytest.raises(error, match=message):
         misuse(moments)
     assert_moments(moments, np.eye(3))
+
+
+def test_a_nullable_frame():
+    frame = pd.DataFrame({"a": [1.0, 2.0, 6.0], "b": [0.0, 0.0, 3.0]}).astype("Float32")
+    np.testing.assert_array_equal(Welford().update(frame).variance, [7, 3])

@@ -71,3 +71,17 @@ def test_sampled_features_serve_neurons_that_the_output_ignores():
 def test_wrong_layers_are_refused(layers, message):
     with pytest.raises(ValueError, match=message):
         gsa.mean_dimension(Residual(), IMAGES, layers=layers)
+
+
+def test_a_forward_in_inference_mode():
+    class Inferring(nn.Sequential):
+        @torch.inference_mode()
+        def forward(self, x):
+            return super().forward(x)
+
+    parts, data = (nn.Linear(4, 5), nn.Tanh(), nn.Linear(5, 2)), torch.randn(40, 4)
+    inferred, plain = (
+        gsa.mean_dimension(kind(*parts), data, basis="features", layers="all", batch_size=16, rng=0)
+        for kind in (Inferring, nn.Sequential)
+    )
+    np.testing.assert_array_equal(inferred.layers["1"].neurons, plain.layers["1"].neurons)

@@ -1,8 +1,8 @@
 """Checking that a row's score depends on that row alone."""
 
 import numpy as np
-import torch
 
+from fastgsa._blackbox.native import placed
 from fastgsa._blackbox.runner import Runner
 from fastgsa._kernels.arrays import to_numpy
 
@@ -15,13 +15,15 @@ def refuse_randomness(runner: Runner, rows: int, labels: np.ndarray | None = Non
     chosen = np.arange(count) * (rows - 1) // (count - 1)
 
     def score(which: np.ndarray) -> np.ndarray:
-        columns = None if labels is None else torch.tensor(labels[which], device=runner.device)
+        columns = None if labels is None else placed(labels[which], runner.device)
         return to_numpy(runner.evaluate_rows(which, columns=columns))
 
     first = score(chosen)
+    gaps = abs(score(chosen[::-2]) - first[::-2])
+    if not np.count_nonzero(gaps):
+        return
     tolerance = 1e-3 * first.std(0) + 64 * runner.resolution * abs(first).max()
-    again = np.arange(count)[::-2].copy()
-    if not (abs(score(chosen[again]) - first[again]) > tolerance).any():
+    if not np.count_nonzero(gaps > tolerance):
         return
     if (abs(score(chosen) - first) > tolerance).any():
         raise ValueError(

@@ -10,7 +10,6 @@ import numpy as np
 import torch
 from torch import nn
 
-from fastgsa._blackbox.callers import ModuleCaller
 from fastgsa._blackbox.folding import Pairs, finding_pairs, folded, is_norm, pack, users_hooks
 from fastgsa._blackbox.hooks import can_watch
 from fastgsa._blackbox.runner import Runner
@@ -161,9 +160,4 @@ def _stand_in(runner: Runner, pairs: Pairs, dtype: torch.dtype) -> Runner:
             pack(twin, (runner.batch_size, *shape))
         # timm's norms end in an activation, which they hold as a child.
         memo[id(norm)] = nn.Sequential(*(copy.deepcopy(child, memo) for child in norm.children()))
-    stand_in = copy.copy(runner)  # so what the probe learnt about the model is not asked again
-    caller = stand_in._caller = copy.copy(runner._caller)
-    assert isinstance(caller, ModuleCaller)
-    stand_in.module = caller.module = copy.deepcopy(module, memo)
-    stand_in.evaluations, caller.dtype, caller.channels_last = 0, dtype, channels_last
-    return stand_in
+    return runner.with_copy(copy.deepcopy(module, memo), dtype, channels_last)

@@ -1,15 +1,17 @@
 """A data frame as one matrix of numbers, and back."""
 
+import math
 import sys
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
-from torch import Tensor
 
 from fastgsa._inputs.columns import frame_columns, is_instance, read_column
 from fastgsa._inputs.frames import column_names, column_types
 from fastgsa._inputs.objects import EXACT_IN_FLOAT64
-from fastgsa._kernels.arrays import to_numpy
+from fastgsa._kernels.arrays import Array, to_numpy
 from fastgsa._kernels.cells import as_columns
 
 
@@ -25,6 +27,9 @@ class FrameCodec:
         self._polars = is_instance(frame, "polars", "DataFrame")
         self._row_of_code: dict[int, np.ndarray] = {}
         self._whole: set[int] = set()
+        self._boxed: dict[
+            int, tuple[np.ndarray, np.ndarray]
+        ] = {}  # distinct values, and a row of each
         self._plain = self._is_plain_floats()
         self.matrix = frame.to_numpy() if self._plain else self._encode(name)
         self.coded = tuple(self._row_of_code)
@@ -48,12 +53,15 @@ class FrameCodec:
             if kind in "biu" and not (np.abs(values) > EXACT_IN_FLOAT64).any():
                 self._whole.add(position)
             elif kind != "f":
-                _, first, values = np.unique(values, return_index=True, return_inverse=True)
-                self._row_of_code[position] = first
+                distinct, first, codes = np.unique(values, return_index=True, return_inverse=True)
+                if levels is None and self._holds_numbers(series, distinct, first[0]):
+                    self._boxed[position] = distinct.astype(np.float64), first
+                else:
+                    self._row_of_code[position], values = first, codes
             matrix[:, position] = values
         return matrix
 
-    def decode(self, batch: Tensor) -> Any:
+    def decode(self, batch: Array) -> Any:
         matrix = to_numpy(batch)
         if self._plain:
             matrix = matrix.astype(self.matrix.dtype, copy=False)
@@ -76,13 +84,26 @@ class FrameCodec:
         boolean = sys.modules["polars"].Boolean
         return "i" if series.dtype.is_integer() or series.dtype == boolean else "O"
 
+    def _holds_numbers(self, series: Any, distinct: np.ndarray, row: int) -> bool:
+        """Whether it holds Python numbers or decimals that floats can stand for, and not dates."""
+        lowest = series[int(row)] if self._polars else series.iloc[row]
+        same = isinstance(lowest, Real | Decimal) and math.isclose(lowest, distinct[0])
+        return same and not (abs(distinct) > EXACT_IN_FLOAT64).any()
+
+    def _gather(self, series: Any, rows: np.ndarray) -> Any:
+        return series.gather(rows) if self._polars else series.iloc[rows].reset_index(drop=True)
+
     def _decode_column(self, position: int, values: np.ndarray) -> Any:
         series = self._series[position]
         if position in self._row_of_code:
-            rows = self._row_of_code[position][values.astype(np.intp)]
-            return series.gather(rows) if self._polars else series.iloc[rows].reset_index(drop=True)
-        # A rotation or a baseline can put fractions into an integer column: do not round them.
+            return self._gather(series, self._row_of_code[position][values.astype(np.intp)])
+        # A rotation or a baseline can make values that the column's type lacks: do not round them.
         fits = position not in self._whole or not (values % 1 > 0).any()
+        if position in self._boxed:
+            distinct, rows = self._boxed[position]
+            places = distinct.searchsorted(values).clip(0, len(distinct) - 1)
+            if fits := np.array_equal(distinct[places], values, equal_nan=True):
+                return self._gather(series, rows[places])
         if self._polars:
             polars = sys.modules["polars"]
             column = polars.Series(series.name, values, nan_to_null=series.has_nulls())

@@ -8,7 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fastgsa._blackbox.native import torch_readable
 from fastgsa._inputs.options import check_choice
+from fastgsa._kernels.arrays import Array
 
 Output: TypeAlias = Literal["probability", "log_probability"] | Callable[[Any], Any] | None
 
@@ -20,28 +22,18 @@ def check_output(output: Output) -> None:
         )
 
 
-def as_scores(result: Any, rows: int) -> Tensor:
-    """A model's result as a tensor (rows, ...), in the dtype that it came in."""
-    result = _unwrap(result)
+def as_scores(result: Any, rows: int) -> Array:
+    """A model's result as an array or a tensor (rows, ...), in the dtype that it came in."""
+    if type(result) is not np.ndarray and type(result) is not Tensor:
+        result = _unwrap(result)
     if not isinstance(result, Tensor):
-        array = np.asarray(result)
-        if isinstance(result, np.ma.MaskedArray):
-            array = np.ma.filled(result.astype(np.float64), np.nan)
-        elif array.dtype == object and all(isinstance(item, Real) for item in array.flat):
-            array = array.astype(np.float64)
-        if array.dtype.kind not in "biuf":
-            raise TypeError(
-                f"model returns {type(result).__name__} of dtype {array.dtype}, not numbers. Pass "
-                "a function that returns scores, such as predict_proba, or an output= that does."
-            )
-        usable = array.flags.writeable and min(array.strides, default=0) >= 0
-        dtype = np.float64 if array.dtype == np.longdouble else array.dtype.newbyteorder("=")
-        result = torch.from_numpy(np.array(array, dtype, order="C", copy=None if usable else True))
+        result = _as_numbers(result)
     if rows == 1 and result.shape[:1] != (1,):  # the model squeezed the batch axis away
         result = result[None]
-    if result.shape[:1] != (rows,) or not result.numel() or result.is_complex():
+    shape = result.shape
+    if shape[:1] != (rows,) or 0 in shape or (isinstance(result, Tensor) and result.is_complex()):
         raise ValueError(
-            f"model returned {result.dtype} of shape {tuple(result.shape)} for {rows} rows. It "
+            f"model returned {result.dtype} of shape {tuple(shape)} for {rows} rows. It "
             "must return real numbers for each row, along the first axis; output= can pick them."
         )
     return result
@@ -54,6 +46,22 @@ def resolution(scores: Tensor, input_dtype: torch.dtype) -> float:
     if coarse > own and torch.equal(scores.to(input_dtype).double(), scores.double()):
         return coarse
     return own
+
+
+def _as_numbers(result: Any) -> np.ndarray:
+    """In memory that torch can view."""
+    array = np.asarray(result)
+    if array is not result and isinstance(result, np.ma.MaskedArray):
+        array = np.ma.filled(result.astype(np.float64), np.nan)
+    elif array.dtype.hasobject and all(isinstance(item, Real) for item in array.flat):
+        array = array.astype(np.float64)
+    if array.dtype.kind not in "biuf":
+        raise TypeError(
+            f"model returns {type(result).__name__} of dtype {array.dtype}, not numbers. Pass "
+            "a function that returns scores, such as predict_proba, or an output= that does."
+        )
+    usable = array.flags.writeable and min(array.strides, default=0) >= 0
+    return np.array(array, torch_readable(array.dtype), order="C", copy=None if usable else True)
 
 
 def _unwrap(result: Any) -> Any:

@@ -1,13 +1,12 @@
 """Telling logits from probabilities, and turning either into the probabilities asked for."""
 
-import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor
 
-from fastgsa._blackbox.native import native
+from fastgsa._blackbox.native import all_finite, doubles, native
 from fastgsa._blackbox.samples import Samples
 from fastgsa._kernels.arrays import Array, is_tensor, namespace
 from fastgsa._kernels.threads import spans
@@ -58,7 +57,7 @@ def improbable_rows(scores: Array) -> Array:
 
 
 def returns_logits(
-    probe: Tensor, score: Callable[[Tensor, np.ndarray], Tensor], samples: Samples, batch_size: int
+    probe: Tensor, score: Callable[[Array, np.ndarray], Array], samples: Samples, batch_size: int
 ) -> bool:
     """Decide from the scores of a `probe`, and where that is not enough, `score` more rows."""
     if not probe.is_floating_point() or sum(size > 1 for size in probe.shape[1:]) > 1:
@@ -67,9 +66,10 @@ def returns_logits(
             f"{probe.dtype} of shape {tuple(probe.shape[1:])} per row. Pass a model that returns "
             "those (predict_proba, not predict), or a function as output=."
         )
-    if improbable_rows(native(probe.reshape(len(probe), -1).float())).any():
+    scores = doubles(native(probe)).reshape(probe.shape[0], -1)
+    if improbable_rows(scores).any():
         return True
-    if probe[0].numel() > 1:
+    if scores.shape[1] > 1:
         return False
     # A single logit can lie in [0, 1] by chance. Look at more rows; where there are few, at
     # multiples of them, since a probability stays in range whatever the input.
@@ -77,19 +77,18 @@ def returns_logits(
     scalable = samples.first.is_floating_point() and not samples.coded
     for factor in (1, 0, -1, 4) if len(rows) < _FEW_ROWS and scalable else (1,):
         for span in spans(len(rows), batch_size):
-            batch = samples.rows(rows[span])
+            batch = samples.read(rows[span])
             scores = score(batch if factor == 1 else batch * factor, rows[span])
             if improbable_rows(scores.reshape(-1, 1)).any():
                 return True
     return False
 
 
-def check_scores(scores: Tensor, link: Link | None, improbable: int) -> None:
-    with np.errstate(all="ignore"):
-        finite = math.isfinite(native(scores).sum())
-    if not finite and (bad := int((~scores.isfinite()).any(1).sum())):
+def check_scores(scores: Array, link: Link | None, improbable: int) -> None:
+    xp = namespace(scores)
+    if bad := (0 if all_finite(scores) else int((~xp.isfinite(scores)).any(1).sum())):
         rows = f"for {bad:,} of {len(scores):,} rows"
-        if link is not None and link.log and not link.from_logits and not scores.isnan().any():
+        if link is not None and link.log and not link.from_logits and not xp.isnan(scores).any():
             raise ValueError(
                 f"model gives a probability of exactly 0 {rows}, as trees do, so its "
                 "log-likelihood is infinite. Pass output='probability'."

@@ -4,10 +4,18 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, partial
-from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from types import (
+    CodeType,
+    FunctionType,
+    MemberDescriptorType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+)
 from typing import Any
 
-from torch import nn
+from torch import ScriptMethod, nn
+from torch.jit._recursive import wrap_cpp_module
 
 _MOST_STEPS = 8
 _MOST_ITEMS = 1000  # a longer container holds data, not an ensemble
@@ -19,6 +27,8 @@ def modules_behind(model: Any) -> list[nn.Module]:
 
     That is by name, attribute or container, and through the functions that it refers to in turn.
     """
+    if isinstance(model, nn.Module):
+        return [model]
     found, seen, names = [], {id(model): model}, {"__call__"}
     frontier = [model]
     for _ in range(_MOST_STEPS):
@@ -41,6 +51,8 @@ def _referents(item: Any, names: set[str]) -> Iterator[Any]:
         yield from (item.func, *item.args, *item.keywords.values())
     elif isinstance(item, MethodType):
         yield from (item.__self__, item.__func__)
+    elif isinstance(item, ScriptMethod):
+        yield wrap_cpp_module(item.owner)
     elif isinstance(item, staticmethod | classmethod):
         yield item.__func__
     elif isinstance(item, property):
@@ -62,6 +74,9 @@ def _referents(item: Any, names: set[str]) -> Iterator[Any]:
         for owner in (item, *type(item).__mro__) if _is_users(item) else ():
             attributes = getattr(owner, "__dict__", {})
             yield from (attributes[name] for name in names & attributes.keys())
+            if "__slots__" in attributes:
+                slots = (k for k, v in attributes.items() if isinstance(v, MemberDescriptorType))
+                yield from (getattr(item, name, None) for name in slots)
 
 
 def _is_users(item: Any) -> bool:

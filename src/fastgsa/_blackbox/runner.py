@@ -1,20 +1,21 @@
 """The one loop that passes batches through a user's model."""
 
+import copy
+import math
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fastgsa._blackbox import state
 from fastgsa._blackbox.batching import default_batch_size
-from fastgsa._blackbox.callers import FunctionCaller, ModuleCaller
-from fastgsa._blackbox.hooks import can_watch, watching
-from fastgsa._blackbox.native import as_tensor, native, pick_columns
-from fastgsa._blackbox.outputs import Output, as_scores, check_output, resolution
+from fastgsa._blackbox.callers import Caller, Context, FunctionCaller
+from fastgsa._blackbox.module_caller import ModuleCaller
+from fastgsa._blackbox.native import HOST, as_tensor, doubles, empty, native, pick_columns, placed
+from fastgsa._blackbox.outputs import Output, check_output, resolution
 from fastgsa._blackbox.probabilities import (
     SMALLEST_PROBABILITY,
     Link,
@@ -23,11 +24,13 @@ from fastgsa._blackbox.probabilities import (
     returns_logits,
 )
 from fastgsa._blackbox.samples import Samples
+from fastgsa._blackbox.state import Loan
 from fastgsa._distributed import check_same_data, gather, is_shared, split_work
 from fastgsa._inputs.options import check_count
 from fastgsa._kernels.arrays import Array, to_numpy
 
 Model: TypeAlias = nn.Module | Callable[..., Any]
+Builder: TypeAlias = Callable[[slice], Array]
 
 _LARGE_SAMPLE = 100_000
 
@@ -60,21 +63,18 @@ def running(
     if batch_size is not None:
         batch_size = check_count("batch_size", batch_size)
     ends = np.array([0, samples.count - 1])
-    check_same_data(samples.name, lambda: (samples.count, to_numpy(samples.rows(ends))))
-    users_device = torch.get_default_device()
-    with ExitStack() as stack:
-        stack.enter_context(state.plain_torch())
-        stack.enter_context(torch.no_grad())
-        stack.enter_context(state.evaluation_mode(model))
-        caller: ModuleCaller | FunctionCaller
+    check_same_data(samples.name, lambda: (samples.count, to_numpy(samples.read(ends))))
+    with Loan() as loan, torch.no_grad():
+        context = Context(output if callable(output) else None, side_inputs or {}, loan.device)
+        loan.evaluation_mode(model)
+        caller: Caller
         if isinstance(model, nn.Module):
-            caller = ModuleCaller(model, samples, at_least_float32=exact)
+            caller = ModuleCaller(model, samples, context, at_least_float32=exact)
         else:
-            caller = FunctionCaller(model, samples)
-        caller.default_device = None if users_device.type == "cpu" else users_device
+            caller = FunctionCaller(model, samples, context)
         if exact:
-            stack.enter_context(state.full_precision(caller.device))
-        yield Runner(caller, samples, output, classes, exact, batch_size, side_inputs or {})
+            loan.full_precision(caller.device)
+        yield Runner(caller, samples, output, classes, exact, batch_size)
 
 
 class Runner:
@@ -90,51 +90,64 @@ class Runner:
         output_shape: The shape of one row's scores, before they are flattened.
         outputs: The number of scores per row.
         resolution: The relative rounding error of those scores.
-        evaluations: How many rows the model has been given.
     """
 
     def __init__(
         self,
-        caller: ModuleCaller | FunctionCaller,
+        caller: Caller,
         samples: Samples,
         output: Output,
         classes: bool,
         exact: bool,
         batch_size: int | None,
-        side_inputs: Mapping[str, Any],
     ) -> None:
-        self._caller, self._samples, self._side_inputs = caller, samples, side_inputs
-        self._pick = output if callable(output) else lambda result: result
-        self.device = caller.device if caller.device.type == "cuda" else torch.device("cpu")
-        self.module = caller.module
-        self.view: Callable[[Tensor], Array] = native if self.module is None else as_tensor
-        self.evaluations = 0
+        self._caller, self._samples, self.module = caller, samples, caller.module
+        self.device = caller.device if caller.device.type == "cuda" else HOST
+        self.view: Callable[[Array], Array] = native if self.module is None else as_tensor
         self._channels_last: bool | None = None
 
         # Two rows show that the first axis is the batch. Large samples are too dear for that.
         rows = 1 if batch_size == 1 or samples.features > _LARGE_SAMPLE else 2
-        self._probe_rows = np.arange(rows) % samples.count
+        self._probe_rows = np.array([0, 1 % samples.count][:rows])
         try:
-            scores, widest = self._probe()
+            probed, widest = caller.probe(self._probe_rows)
         except (AssertionError, IndexError, RuntimeError) as error:
             error.add_note(
                 f"model was given a batch of shape {(rows, *samples.shape)} from {samples.name}. "
                 "It must take any number of rows: export it with a dynamic first axis, if you do."
             )
             raise
-        self._probe_scores, self.output_shape = scores.clone(), tuple(scores.shape[1:])
+        self._probed, self.output_shape = as_tensor(probed), tuple(probed.shape[1:])
+        self._width = math.prod(self.output_shape)
+        self.outputs = 2 if classes and self._width == 1 else self._width
         self.dtype, self.takes_integers = caller.dtype, caller.takes_integers
         self.takes_fractions = not (caller.takes_integers or caller.takes_bytes)
-        self.batch_size = batch_size or default_batch_size(caller.device, samples.features, widest)
-        self._width = scores[0].numel()
-        self.outputs = 2 if classes and self._width == 1 else self._width
-        self.resolution = resolution(scores, self.dtype)
+        self.resolution = resolution(self._probed, self.dtype)
+        self.batch_size = batch_size or default_batch_size(
+            caller.device, samples.features, max(widest, self._width)
+        )
         self._link: Link | None = None
         if classes or isinstance(output, str):
-            logits = returns_logits(scores, self._score, samples, self.batch_size)
+            logits = returns_logits(self._probed, caller.score, samples, self.batch_size)
             smallest = 0 if exact else SMALLEST_PROBABILITY
             self._link = Link(logits, output != "probability", classes, smallest)
         self.batch_size = min(gather(self.batch_size))  # callers cut their work by it
+
+    @property
+    def evaluations(self) -> int:
+        """How many rows the model has been given."""
+        return self._caller.evaluations
+
+    @evaluations.setter
+    def evaluations(self, rows: int) -> None:
+        self._caller.evaluations = rows
+
+    def with_copy(self, module: nn.Module, dtype: torch.dtype, channels_last: bool) -> Self:
+        """A runner like this one, for a copy of its module."""
+        assert isinstance(self._caller, ModuleCaller)
+        runner = copy.copy(self)
+        runner.module, runner._caller = module, self._caller.calling(module, dtype, channels_last)
+        return runner
 
     def choose_layout(self, score: Callable[[], Tensor] | None = None) -> bool:
         """Whether batches go in channels-last. Build them so, to save a copy. Decided once."""
@@ -142,22 +155,21 @@ class Runner:
             caller, self._channels_last = self._caller, False
             images = len(self._samples.shape) == 3 and not self.takes_integers
             if images and isinstance(caller, ModuleCaller):
-                self._channels_last = caller.try_channels_last(
-                    score or self._score_probe, self._probe_scores
-                )
+                score = score or (lambda: as_tensor(caller.score_rows(self._probe_rows)))
+                self._channels_last = caller.try_channels_last(score, self._probed)
         return self._channels_last
 
     def evaluate(
         self,
         count: int,
-        build: Callable[[slice], Tensor],
+        build: Builder,
         *,
-        columns: Tensor | None = None,
+        columns: Array | None = None,
         sources: np.ndarray | None = None,
         advance: Callable[[int], object] | None = None,
         starts: np.ndarray | None = None,
-    ) -> Tensor:
-        """The float64 scores (count, outputs) of `count` rows, all finite.
+    ) -> Array:
+        """The float64 scores (count, outputs) of `count` rows, all finite, as `native` shows them.
 
         Args:
             count: How many rows.
@@ -176,123 +188,98 @@ class Runner:
         check_scores(scores, self._link, improbable)
         return scores
 
-    def evaluate_rows(self, rows: np.ndarray, **options: Any) -> Tensor:
+    def evaluate_rows(self, rows: np.ndarray, **options: Any) -> Array:
         """`evaluate` on rows of the data as they are."""
-        return self.evaluate(
-            len(rows), lambda span: self._samples.rows(rows[span]), sources=rows, **options
-        )
+        read = self._samples.read
+        return self.evaluate(len(rows), lambda span: read(rows[span]), sources=rows, **options)
 
-    def top_classes(self, count: int, build: Callable[[slice], Tensor], **options: Any) -> Array:
-        """(count,) each row's likeliest class, as `view` shows it."""
+    def class_scores(self, count: int, build: Builder, **options: Any) -> Array:
+        """`evaluate`, up to a rising function of each row's scores: enough to rank its classes."""
         link = self._link
         self._link = link if self._width == 1 else None  # a softmax keeps the order
         try:
-            return self.view(self.evaluate(count, build, **options)).argmax(1)
+            return self.evaluate(count, build, **options)
         finally:
             self._link = link
+
+    def top_classes(self, count: int, build: Builder, **options: Any) -> Array:
+        return self.class_scores(count, build, **options).argmax(1)
 
     def differentiable(self, batch: Tensor, sources: np.ndarray) -> Tensor:
         """The scores (rows, outputs) of one batch, with their graph. Enable gradients first."""
         found = []
 
         def score() -> Tensor:
-            found.append(self._score(batch.clone(), sources))  # the model may edit its input
+            # A clone, since the model may edit its input.
+            found.append(as_tensor(self._caller.score(batch.clone(), sources)))
             return found[-1][: len(self._probe_rows)].detach()
 
         # A first batch that starts with the probe's rows tries the layout at no cost.
         untried = self._channels_last is None and len(batch) >= len(self._probe_rows)
         if not (untried and self.choose_layout(score)):
             score()
-        scores = self._as_matrix(found[-1])
+        scores = self._as_matrix(found[-1]).to(self.device).double()
         return scores if self._link is None else self._link(scores)
 
     def _evaluate_run(
         self,
-        build: Callable[[slice], Tensor],
-        columns: Tensor | None,
+        build: Builder,
+        columns: Array | None,
         sources: np.ndarray | None,
         advance: Callable[[int], object] | None,
         first: int,
         stop: int,
-    ) -> tuple[Tensor, int]:
+    ) -> tuple[Array, int]:
         """The scores of a run of rows, and how many of them should be probabilities but are not."""
-        width = self.outputs if columns is None else 1
-        scores = self.view(
-            torch.empty((stop - first, width), dtype=torch.float64, device=self.device)
-        )
+        scores = empty((stop - first, self.outputs if columns is None else 1), self.device)
         improbable: Any = 0
-        start = first
+        start, link = first, self._link
         while start < stop:
             span = slice(start, min(start + self.batch_size, stop))
             try:
-                batch = self._score(build(span), None if sources is None else sources[span])
+                batch = self._caller.score(build(span), None if sources is None else sources[span])
             except torch.OutOfMemoryError:
                 if span.stop - start == 1:
                     raise
                 self.batch_size = (span.stop - start) // 2
                 continue
-            batch = self.view(self._as_matrix(batch.detach()))
-            if self._link is not None:
-                improbable += 0 if self._link.from_logits else improbable_rows(batch).sum()
-                batch = self._link(batch)
+            batch = self._as_matrix(self._arrived(batch))
+            if link is not None:
+                batch = doubles(batch)
+                improbable += 0 if link.from_logits else improbable_rows(batch).sum()
+                batch = native(link(self.view(batch)))
             if columns is not None and self.outputs > 1:
-                batch = pick_columns(batch, self.view(columns)[span])[:, None]
+                batch = pick_columns(batch, native(columns[span]))[:, None]
             scores[start - first : span.stop - first] = batch
             if advance is not None:
                 advance(span.stop - start)
             start = span.stop
-        return as_tensor(scores), int(improbable)
+        return scores, int(improbable)
 
     def _evaluate_shared(
-        self, work: Callable[[int, int], tuple[Tensor, int]], count: int, starts: np.ndarray | None
-    ) -> tuple[Tensor, int]:
+        self, work: Callable[[int, int], tuple[Array, int]], count: int, starts: np.ndarray | None
+    ) -> tuple[Array, int]:
         ends = np.append(np.arange(count) if starts is None else starts, count)
         evaluations = self.evaluations + count
 
-        def work_on(run: slice) -> tuple[Tensor, int, int]:
+        def work_on(run: slice) -> tuple[np.ndarray, int, int]:
             scores, improbable = work(int(ends[run.start]), int(ends[run.stop]))
-            return scores.cpu(), improbable, self.batch_size
+            return to_numpy(scores), improbable, self.batch_size
 
         scores, improbable, batch_sizes = zip(*split_work(len(ends) - 1, work_on), strict=True)
         self.evaluations, self.batch_size = evaluations, min(batch_sizes)
-        return torch.cat(scores).to(self.device), sum(improbable)
+        return placed(np.concatenate(scores), self.device), sum(improbable)
 
-    def _score(self, batch: Tensor, sources: np.ndarray | None) -> Tensor:
-        rows = batch.shape[0]
-        side_inputs = {k: self._side_rows(v, sources) for k, v in self._side_inputs.items()}
-        with self._caller.default_device or nullcontext():
-            result = self._pick(self._caller(batch, **side_inputs))
-        self.evaluations += rows
-        return as_scores(result, rows)
+    def _arrived(self, scores: Array) -> Array:
+        if self.device == HOST:
+            return to_numpy(scores)
+        return as_tensor(scores).detach().to(self.device).double()
 
-    def _side_rows(self, value: Any, sources: np.ndarray | None) -> Any:
-        if not isinstance(value, Tensor | np.ndarray) or not value.ndim:
-            return value
-        assert sources is not None
-        if self.module is None:
-            return value[sources]
-        return torch.as_tensor(value[sources]).to(self._caller.device, non_blocking=True)
-
-    def _as_matrix(self, scores: Tensor) -> Tensor:
+    def _as_matrix(self, scores: Array) -> Array:
         scores = scores.reshape(scores.shape[0], -1)
         if scores.shape[1] != self._width:
             raise ValueError(
                 f"model returned {self._width} values per row for one batch and {scores.shape[1]} "
                 "for another. Pass an output= that gives a fixed number for each row."
             )
-        return scores.to(self.device).double()
-
-    def _score_probe(self) -> Tensor:
-        return self._score(self._samples.rows(self._probe_rows), self._probe_rows).detach()
-
-    def _probe(self) -> tuple[Tensor, int]:
-        """The scores of a row or two, and the number of values in a row's widest activation."""
-        if isinstance(self._caller, FunctionCaller):
-            scores = self._score_probe()
-            return scores, scores[0].numel()
-        sizes = [0]
-        modules = dict(self._caller.module.named_modules())
-        watched = modules if all(map(can_watch, modules.values())) else {}
-        with watching(watched, lambda name, activation: sizes.append(activation.numel())):
-            scores = self._caller.adapt(self._score_probe, self._samples)
-        return scores, max(scores.numel(), *sizes) // len(scores)
+        return scores

@@ -2,16 +2,17 @@
 
 import os
 import threading
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Hashable
+from contextlib import ExitStack
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import nn
-from torch.nn.modules.batchnorm import _BatchNorm
-from torch.nn.modules.lazy import LazyModuleMixin
 
+from fastgsa._blackbox.fitness import refuse_unfit
+from fastgsa._blackbox.ieee import enter_ieee_float32
+from fastgsa._blackbox.native import HOST
 from fastgsa._blackbox.reach import modules_behind
 
 _lock = threading.Lock()
@@ -19,71 +20,56 @@ _borrowed: dict[Hashable, tuple[int, Callable[[], None]]] = {}  # borrowers, and
 _forked = False
 
 
-@contextmanager
-def evaluation_mode(model: Any) -> Iterator[None]:
-    """Eval mode for every module behind `model`; afterwards, modes and buffers as before."""
-    with ExitStack() as stack:
+class Loan(ExitStack):
+    """Changes that last for a `with` block.
+
+    Within it, new tensors are made on the CPU whatever the default; and a forked child has one
+    thread, since OpenMP would wait for the parent's for ever.
+
+    Attributes:
+        device: The user's default device, unless it is the CPU.
+    """
+
+    def __enter__(self) -> Self:
+        self.device = None if (device := torch.get_default_device()) == HOST else device
+        if _forked:
+            self._share("threads", _enter_one_thread)
+        if self.device is not None:
+            self.enter_context(torch.device("cpu"))
+        return self
+
+    def evaluation_mode(self, model: Any) -> None:
+        """Eval mode for every module behind `model`; afterwards, modes and buffers as before."""
         for root in modules_behind(model):
             for module in root.modules():
-                _refuse_unfit(module)
+                refuse_unfit(module)
                 if not hasattr(module, "training"):  # frozen TorchScript has no state left
                     continue
                 if module.training or module._buffers or id(module) in _borrowed:
-                    stack.enter_context(_shared(id(module), partial(_enter_eval, module)))
-        yield
+                    self._share(id(module), partial(_enter_eval, module))
 
-
-@contextmanager
-def full_precision(device: torch.device) -> Iterator[None]:
-    """No autocast, and no TF32 or bfloat16 inside float32 products."""
-    with ExitStack() as stack:
+    def full_precision(self, device: torch.device) -> None:
+        """No autocast, and no TF32 or bfloat16 inside float32 products."""
         for device_type in {"cpu", "cuda", device.type}:
             if torch.is_autocast_enabled(device_type):
-                stack.enter_context(torch.autocast(device_type, enabled=False))
-        stack.enter_context(_shared("float32", _enter_ieee_float32))
-        yield
+                self.enter_context(torch.autocast(device_type, enabled=False))
+        self._share("float32", enter_ieee_float32)
 
-
-@contextmanager
-def plain_torch() -> Iterator[None]:
-    """New tensors on the CPU, whatever the default; and one thread in a forked child, where OpenMP
-    would wait for the parent's for ever."""
-    with ExitStack() as stack:
-        if _forked:
-            stack.enter_context(_shared("threads", _enter_one_thread))
-        if torch.get_default_device().type != "cpu":
-            stack.enter_context(torch.device("cpu"))
-        yield
-
-
-@contextmanager
-def _shared(key: Hashable, change: Callable[[], Callable[[], None]]) -> Iterator[None]:
-    """Make a change for the first borrower and undo it after the last, whatever their threads."""
-    with _lock:
-        borrowers, undo = _borrowed.get(key) or (0, change())
-        _borrowed[key] = borrowers + 1, undo
-    try:
-        yield
-    finally:
+    def _share(self, key: Hashable, change: Callable[[], Callable[[], None]]) -> None:
+        """Make a change for the first borrower, and undo it after the last, in any thread."""
         with _lock:
-            borrowers, undo = _borrowed.pop(key)
-            if borrowers > 1:
-                _borrowed[key] = borrowers - 1, undo
-            else:
-                undo()
+            borrowers, undo = _borrowed.get(key) or (0, change())
+            _borrowed[key] = borrowers + 1, undo
+            self.callback(_hand_back, key)
 
 
-def _refuse_unfit(module: nn.Module) -> None:
-    if isinstance(module, LazyModuleMixin) and module.has_uninitialized_params():
-        raise ValueError(
-            "model has lazy layers without weights, which a call would fill in at random. Train "
-            "it, or load its weights, first."
-        )
-    if isinstance(module, _BatchNorm) and module.running_mean is None:
-        raise ValueError(
-            "model has a BatchNorm without running statistics, so a row's score would depend on "
-            "the other rows in its batch. Build it with track_running_stats=True."
-        )
+def _hand_back(key: Hashable) -> None:
+    with _lock:
+        borrowers, undo = _borrowed.pop(key)
+        if borrowers > 1:
+            _borrowed[key] = borrowers - 1, undo
+        else:
+            undo()
 
 
 def _enter_eval(module: nn.Module) -> Callable[[], None]:
@@ -101,35 +87,6 @@ def _enter_eval(module: nn.Module) -> Callable[[], None]:
                 buffer.data = saved
 
     return undo
-
-
-def _enter_ieee_float32() -> Callable[[], None]:
-    backends: Any = torch.backends
-    cudnn, mkldnn = backends.cudnn, backends.mkldnn
-    settings = [backends.cuda.matmul, cudnn.conv, cudnn.rnn, mkldnn.matmul, mkldnn.conv, mkldnn.rnn]
-    before = [setting.fp32_precision for setting in settings]
-    undo = ExitStack()
-
-    @undo.callback
-    def restore_settings() -> None:
-        for setting, precision in zip(settings, before, strict=True):
-            for value in ("none", precision):  # inherit again, if the value was inherited
-                if setting.fp32_precision != precision:
-                    setting.fp32_precision = value
-
-    # torch has older flags for the same thing. Reading one raises if the two sets disagree.
-    with suppress(RuntimeError):
-        if (matmul := torch.get_float32_matmul_precision()) != "highest":
-            torch.set_float32_matmul_precision("highest")
-            undo.callback(torch.set_float32_matmul_precision, matmul)
-    with suppress(RuntimeError):
-        if cudnn.allow_tf32:
-            cudnn.allow_tf32 = False
-            undo.callback(setattr, cudnn, "allow_tf32", True)
-    for setting in settings:
-        if setting.fp32_precision not in ("ieee", "none"):
-            setting.fp32_precision = "ieee"
-    return undo.close
 
 
 def _enter_one_thread() -> Callable[[], None]:

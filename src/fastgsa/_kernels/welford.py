@@ -1,5 +1,6 @@
 """Streaming means and variances."""
 
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
@@ -48,6 +49,9 @@ class Welford:
     def update(self, batch: Any) -> Self:
         """Add the rows of `batch`."""
         batch = batch.detach() if is_tensor(batch) else np.asarray(batch)
+        if not is_tensor(batch) and batch.dtype == object:  # as nullable and Arrow frames give
+            with suppress(TypeError, ValueError):
+                batch = batch.astype(np.float64)
         real = not batch.is_complex() if is_tensor(batch) else batch.dtype.kind in "biuf"
         if not real or batch.ndim == 0:
             raise TypeError(

@@ -8,7 +8,8 @@ import torch
 from torch import nn
 from torch.nn.modules.batchnorm import _NormBase
 
-from fastgsa._blackbox.callers import ModuleCaller
+from fastgsa._blackbox.callers import Context
+from fastgsa._blackbox.module_caller import ModuleCaller
 from fastgsa._blackbox.samples import Samples
 
 
@@ -30,8 +31,8 @@ def recompute_batch_norm(
     ]
     if not norms:
         return
-    call = ModuleCaller(model, samples, at_least_float32=False)
-    call.adapt(lambda: call(samples.rows(slice(2))), samples)
+    call = ModuleCaller(model, samples, Context())
+    call.adapt(lambda: call(samples.rows(slice(2))))
     momenta = [norm.momentum for norm in norms]
     # Shuffled, because batches of one class would understate the variance.
     rows = np.random.default_rng(0).permutation(samples.count)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from fastgsa._blackbox.native import as_tensor
 from fastgsa._blackbox.samples import Samples, read_samples
-from fastgsa._blackbox.state import full_precision, plain_torch
+from fastgsa._blackbox.state import Loan
 from fastgsa._kernels.arrays import Array, like, namespace, to_numpy
 from fastgsa._kernels.threads import parallel_map, spans
 
@@ -47,7 +47,8 @@ class PCABasis:
         samples = read_samples("X", X, least=1)
         self.check_fits(samples)
         device, dtype = samples.first.device, self._dtype
-        with plain_torch(), full_precision(device):
+        with Loan() as loan:
+            loan.full_precision(device)
             weights = torch.from_numpy(self.components / self.scale).to(device, dtype).T
             z = weights.new_empty((samples.count, len(self.variances)))
             for span, block in samples.blocks():

@@ -1,45 +1,59 @@
 """Refusing to swap plain features that are clearly correlated, unless the user asks for it."""
 
 import math
+from collections.abc import Callable
+from functools import cache
 from statistics import NormalDist
 
 import numpy as np
-import torch
 
+from fastgsa._blackbox.native import all_finite, ratio
 from fastgsa._blackbox.samples import Samples
 from fastgsa._importance import format_position
-from fastgsa._kernels.arrays import to_numpy
+from fastgsa._kernels.arrays import Array, to_numpy
 from fastgsa._kernels.threads import spans
 
 _WEAKEST_CORRELATION = 0.1
 _FALSE_ALARM_RATE = 1e-4
 _MOST_COLUMNS, _RUN = 1024, 16
 _VALUES_READ = 1 << 21
+_FEWEST_ROWS, _MOST_ROWS = 256, 8192
 
 
-def refuse_correlated(samples: Samples, group_of: np.ndarray) -> None:
-    """Look at a fixed subsample, so that the check is cheap and its verdict does not vary."""
-    if samples.count < 5 or not group_of.any():
+def refuse_correlated(
+    samples: Samples, group_of: np.ndarray, view: Callable[[Array], Array]
+) -> None:
+    """Look at a fixed subsample, so that the check is cheap and its verdict does not vary.
+
+    Products are made in the library that `view` gives, whose threads the model will use too.
+    """
+    if samples.count < 5 or not np.count_nonzero(group_of):
         return
+
+    def products(values: np.ndarray) -> np.ndarray:
+        matrix = view(values)
+        return to_numpy(matrix @ matrix.T)
+
     values, columns = _subsample(samples)
-    rows, groups, varying = values.shape[1], group_of[columns], np.asarray(values.any(1))
-    tested = np.triu((groups[:, None] != groups) & varying & varying[:, None])
+    r = products(values)
+    rows, groups, varying = values.shape[1], group_of[columns], r.diagonal() > 0
+    tested = (groups[:, None] < groups) & varying & varying[:, None]
     if not (tests := np.count_nonzero(tested)):
         return
-    r = _products(values) * tested
+    r *= tested
     bound = -NormalDist().inv_cdf(_FALSE_ALARM_RATE / (2 * tests))
     suspect = abs(r) > max(_WEAKEST_CORRELATION, math.tanh(bound / math.sqrt(rows - 3)))
-    if suspect.any():
+    if np.count_nonzero(suspect):
         # Skewed or sparse features pass Fisher's bound by meeting in a few rows. Demand many rows.
-        suspect &= r * r > (0.8 * bound) ** 2 * _products(values * values)
+        suspect &= r * r > (0.8 * bound) ** 2 * products(values * values)
     # With few rows no single pair stands out, but all together may. Under independence r² has the
     # mean 1 / (rows − 1), whatever the distributions, and at most that variance.
     excess = float((r * r).sum()) / tests - 1 / (rows - 1)
     widespread = excess > max(_WEAKEST_CORRELATION**2, 10 / math.sqrt((rows - 1) * tests))
-    if not (suspect.any() or widespread):
+    if not (widespread or np.count_nonzero(suspect)):
         return
     strongest = divmod(int((abs(r) * (suspect | widespread)).argmax()), len(columns))
-    first, second = (_describe(samples, columns[position]) for position in strongest)
+    first, second = (_describe(samples, columns[position]) for position in sorted(strongest))
     rotation = "basis='pca' to swap uncorrelated components; "
     raise ValueError(
         f"X has correlated features ({first} and {second}: r = {float(r[strongest]):.2f}), so "
@@ -50,36 +64,44 @@ def refuse_correlated(samples: Samples, group_of: np.ndarray) -> None:
     )
 
 
-def _products(values: np.ndarray) -> np.ndarray:
-    """By torch: NumPy's threads would go on spinning while a module runs."""
-    tensor = torch.from_numpy(values)
-    return (tensor @ tensor.T).numpy()
-
-
 def _subsample(samples: Samples) -> tuple[np.ndarray, np.ndarray]:
     """(columns, rows) values, each column centred and of length 1 or 0; and which columns."""
-    rng = np.random.default_rng(0)
-    count = min(samples.count, max(256, min(_VALUES_READ // samples.features, 8192)))
-    # One row from each of `count` equal stretches, so that no order or period in X misleads.
-    edges = np.arange(count + 1) * samples.count // count
-    rows = edges[:-1] + (rng.random(count) * np.diff(edges)).astype(np.int64)
-    columns = np.arange(samples.features)
-    if len(columns) > _MOST_COLUMNS:  # runs, since neighbours are the likeliest to be correlated
-        starts = rng.choice(len(columns) // _RUN, _MOST_COLUMNS // _RUN, replace=False) * _RUN
-        columns = (np.sort(starts)[:, None] + np.arange(_RUN)).ravel()
+    step = max(1, _VALUES_READ // samples.features)
+    count = min(samples.count, max(_FEWEST_ROWS, min(step, _MOST_ROWS)))
+    rows, columns = _some_rows(samples.count, count), _some_columns(samples.features)
     values = np.empty((len(columns), count))
-    for span in spans(count, max(1, _VALUES_READ // samples.features)):
-        block = to_numpy(samples.rows(rows[span])).reshape(-1, samples.features)
+    for span in spans(count, step):
+        block = to_numpy(samples.read(rows[span])).reshape(-1, samples.features)
         values[:, span] = (block if len(columns) == samples.features else block[:, columns]).T
-    if not (finite := np.isfinite(values)).all():
-        values = np.where(finite, values, 0)
+    if not all_finite(values):
+        values = np.where(finite := np.isfinite(values), values, 0)
         values = (values - np.take_along_axis(values, finite.argmax(1)[:, None], 1)) * finite
         values += ~finite * (values.sum(1) / finite.sum(1).clip(1))[:, None]
     values -= values[:, :1].copy()  # so that a constant becomes exactly 0
-    values -= values.mean(1, keepdims=True)
-    lengths = np.sqrt(np.einsum("cr,cr->c", values, values))
-    values *= 1 / np.where(lengths > 0, lengths, np.inf)[:, None]
+    values -= values.sum(1, keepdims=True) / count
+    values *= ratio(1, np.sqrt(np.einsum("cr,cr->c", values, values)))[:, None]
     return values.astype(np.float32), columns
+
+
+def _some_rows(rows: int, count: int) -> np.ndarray:
+    """One from each of `count` equal stretches, so that no order or period in X misleads."""
+    if count == rows:
+        return np.arange(rows)
+    edges = np.arange(0, (count + 1) * rows, rows) // count
+    return edges[:-1] + (_places()[:count] * (edges[1:] - edges[:-1])).astype(np.int64)
+
+
+@cache
+def _places() -> np.ndarray:
+    return np.random.default_rng(0).random(_MOST_ROWS)
+
+
+def _some_columns(features: int) -> np.ndarray:
+    """In runs, since neighbours are the likeliest to be correlated."""
+    if features <= _MOST_COLUMNS:
+        return np.arange(features)
+    runs = np.random.default_rng(0).choice(features // _RUN, _MOST_COLUMNS // _RUN, replace=False)
+    return (np.sort(runs)[:, None] * _RUN + np.arange(_RUN)).ravel()
 
 
 def _describe(samples: Samples, feature: int) -> str:

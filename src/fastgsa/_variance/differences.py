@@ -1,14 +1,9 @@
 """The change in the scores under each swap of a chunk of pairs."""
 
+import math
 from collections.abc import Callable
 
-import numpy as np
-import torch
-from torch import Tensor
-from torch.nn.functional import pad
-
-from fastgsa._blackbox.batching import move
-from fastgsa._blackbox.native import as_tensor, native
+from fastgsa._blackbox.native import arange, doubles, zeros
 from fastgsa._kernels.arrays import Array, namespace
 from fastgsa._kernels.swapped_rows import NO_SWAP
 from fastgsa._variance.experiment import Experiment
@@ -25,7 +20,7 @@ class Differences:
 
     def __init__(self, experiment: Experiment) -> None:
         self._experiment = experiment
-        self._last_grid: dict[tuple[int, int], tuple[Tensor, ...]] = {}
+        self._last_grid: dict[tuple[int, int], tuple[Array, Array]] = {}
 
     def __call__(
         self,
@@ -47,13 +42,15 @@ class Differences:
             watcher: Is told which rows each batch holds.
             advance: Is told how many pairs' worth each batch was.
         """
-        moves = chunk.steps.bool() if draw is None else draw.weights > 0
-        moved = int(namespace(native(moves)).count_nonzero(native(moves)))
+        moves = chunk.moves if draw is None else draw.weights > 0
+        moved, swaps = int(namespace(moves).count_nonzero(moves)), math.prod(moves.shape)
         # Long rows are built faster pair by pair, with the base in cache.
         by_slot = watcher is None and chunk.base.shape[1] <= _SHORT_ROW
-        if by_slot and moved >= _NEARLY_ALL * moves.numel():
+        if by_slot and moved >= _NEARLY_ALL * swaps:
             base, changes = self._by_slot(which, chunk, draw, known, advance)
-            return base, changes if moved == moves.numel() else changes * native(moves)[..., None]
+            if moved < swaps:
+                changes[namespace(moves).where(~moves)] = 0
+            return base, changes
         return self._by_pair(which, chunk, draw, moves, known, watcher, advance)
 
     def _by_pair(
@@ -61,22 +58,22 @@ class Differences:
         which: slice,
         chunk: Chunk,
         draw: Draw | None,
-        moves: Tensor,
+        moves: Array,
         known: Array | None,
         watcher: LayerWatcher | None,
         advance: Callable[[float], object],
     ) -> tuple[Array, Array]:
         # Slot 0 is the base row, so that each base goes through the model just before its swaps.
-        wanted = pad(moves, (1, 0), value=known is None)
-        pair, slot = (index.contiguous() for index in wanted.nonzero(as_tuple=True))
-        group = (
-            slot + NO_SWAP if draw is None else pad(draw.groups, (1, 0), value=NO_SWAP)[pair, slot]
-        )
+        wanted = _after(known is None, moves)
+        places = namespace(moves).where(wanted.ravel())[0]
+        pair = places // wanted.shape[1]
+        slot = places - pair * wanted.shape[1]
+        group = slot + NO_SWAP if draw is None else _after(NO_SWAP, draw.groups).ravel()[places]
         if watcher is not None:
-            weights = moves.double() if draw is None else draw.weights
-            watcher.plan(pair, slot == 0, pad(weights, (1, 0))[pair, slot])
+            weights = doubles(moves) if draw is None else draw.weights
+            watcher.plan(pair, slot == 0, _after(0, weights).ravel()[places])
 
-        def build(span: slice) -> Tensor:
+        def build(span: slice) -> Array:
             if watcher is not None:
                 watcher.begin(span)
             return self._experiment.swaps.one(chunk, pair[span], group[span])
@@ -88,10 +85,13 @@ class Differences:
 
         starts = None if watcher is None else watcher.pair_starts
         scores = self._experiment.scores(which, pair, build, advance=finish, starts=starts)
-        if len(scores) < wanted.numel():  # a swap that was left out scores as its base does
-            base = scores[slot == 0] if known is None else as_tensor(known)
-            scores = base[:, None].repeat(1, wanted.shape[1], 1).index_put_((pair, slot), scores)
-        table = native(scores.reshape(*wanted.shape, -1))
+        shape = (*wanted.shape, scores.shape[1])
+        if len(scores) == math.prod(wanted.shape):
+            table = scores.reshape(shape)
+        else:  # a swap that was left out scores as its base does
+            table = zeros(shape, self._experiment.device)
+            table += (scores[slot == 0] if known is None else known)[:, None]
+            table.reshape(-1, scores.shape[1])[places] = scores
         return table[:, 0], table[:, 1:] - table[:, :1]
 
     def _by_slot(
@@ -103,10 +103,10 @@ class Differences:
         advance: Callable[[float], object],
     ) -> tuple[Array, Array]:
         """All slots, one after another, so that sums over the pairs run along memory."""
-        count, slots = (chunk.steps if draw is None else draw.groups).shape
+        count, slots = (chunk.moves if draw is None else draw.groups).shape
         pair, group = self._grid(count, slots)
         if draw is not None:
-            group = torch.cat([group[:count], draw.groups.T.reshape(-1)])
+            group = namespace(group).hstack([group[:count], draw.groups.T.reshape(-1)])
         if known is not None:
             pair, group = pair[count:], group[count:]
         scores = self._experiment.scores(
@@ -115,21 +115,25 @@ class Differences:
             lambda span: self._experiment.swaps.one(chunk, pair[span], group[span]),
             advance=lambda rows: advance(rows / (slots + (known is None))),
         )
-        table = native(scores.reshape(-1, count, scores.shape[1]).permute(2, 0, 1).contiguous())
+        table = scores.T.ravel().reshape(scores.shape[1], -1, count)
         base = table[:, 0] if known is None else known.T
         changes = table[:, -slots:]  # (outputs, slots, pairs)
         changes -= base[:, None] + 0  # a copy, which NumPy need not check for overlap
         return base.T, changes.swapaxes(0, 2)
 
-    def _grid(self, count: int, slots: int) -> tuple[Tensor, ...]:
+    def _grid(self, count: int, slots: int) -> tuple[Array, Array]:
         """The pair and the group of each row: first all the bases, then one group after another."""
         if (count, slots) not in self._last_grid:
-            pair, group = (
-                np.tile(np.arange(count), slots + 1),
-                np.arange(NO_SWAP, slots).repeat(count),
+            pairs, groups = (arange(size, self._experiment.device) for size in (count, slots + 1))
+            grid = namespace(pairs).empty(
+                (2, slots + 1, count), dtype=pairs.dtype, device=pairs.device
             )
-            on_device = tuple(
-                move(torch.from_numpy(part), self._experiment.device) for part in (pair, group)
-            )
-            self._last_grid = {(count, slots): on_device}
+            grid[0], grid[1] = pairs, groups[:, None] + NO_SWAP
+            self._last_grid = {(count, slots): (grid[0].ravel(), grid[1].ravel())}
         return self._last_grid[count, slots]
+
+
+def _after(first: int, table: Array) -> Array:
+    """`table`, behind a column of `first`."""
+    xp = namespace(table)
+    return xp.hstack([xp.full_like(table[:, :1], first), table])

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastgsa._blackbox.native import as_tensor
-from fastgsa._kernels.arrays import Array, like, to_numpy
+from fastgsa._blackbox.native import zeros
+from fastgsa._kernels.arrays import Array, like, namespace, to_numpy
 from fastgsa._variance.differences import Differences
 from fastgsa._variance.experiment import Experiment
 from fastgsa._variance.layers import LayerWatcher
-from fastgsa._variance.sampling import Draw, SwapSampler
+from fastgsa._variance.sampling import SwapSampler
 from fastgsa._variance.scouting import FEWEST_SCOUTS, SCOUTED_SHARE, scout
 from fastgsa._variance.sums import Spread, SwapSums, output_spread
 
@@ -44,8 +44,10 @@ class Estimation:
         self._experiment, self._sampler, self._watcher = experiment, sampler, watcher
         self._rng, self._advance = rng, advance
         self._differences, self._sums = Differences(experiment), SwapSums(experiment)
-        self._totals = experiment.zeros(len(experiment.pairs))
-        self._row_scores = experiment.zeros(len(experiment.pairs.rows), experiment.outputs)
+        self._totals = zeros((len(experiment.pairs),), experiment.device)
+        self._row_scores = zeros(
+            (len(experiment.pairs.rows), experiment.outputs), experiment.device
+        )
         self.done = 0
 
     def run(self, rtol: float | None, adapt_count: bool) -> Estimate:
@@ -79,11 +81,9 @@ class Estimation:
         if not (variance := spread.variances.sum()):
             return Estimate(numerators, spread, np.nan, np.nan)
         value = float(numerators.sum() / variance)
-        totals = to_numpy(self._totals[: self.done]) / variance
-        stderr = pairs.standard_error(
-            totals / 2 - value * pairs.shared_out(spread.row_terms) / variance
-        )
-        return Estimate(numerators, spread, value, stderr)
+        terms = to_numpy(self._totals[: self.done]) / (2 * variance)
+        terms -= value / variance * pairs.shared_out(spread.row_terms)
+        return Estimate(numerators, spread, value, float(pairs.standard_errors(terms[None])[0]))
 
     def spread(self, labels: np.ndarray | None) -> Spread:
         pairs, runner = self._experiment.pairs.head(self.done), self._experiment.runner
@@ -116,16 +116,18 @@ class Estimation:
         experiment, sampler = self._experiment, self._sampler
         chunk, draw = experiment.load(which), None
         if sampler is not None:
-            sizes = sampler.sizes(experiment.swaps.squared_steps(chunk), chunk.steps.bool())
+            sizes = sampler.sizes(experiment.swaps.squared_steps(chunk), chunk.moves)
             draw = sampler.draw(sizes, self._rng) if sampled else None
         base, changes = self._differences(
             which, chunk, draw, watcher=self._watcher, advance=self._advance
         )
         terms = self._sums.add(changes, draw)
-        self._totals[which] = terms.sum(1)
+        self._totals[which] = namespace(terms).einsum("ps->p", terms)
         self._record(which, base)
-        if sampler is not None:
-            sampler.learn(as_tensor(terms), draw or Draw.everything(sizes))
+        if sampler is not None and draw is not None:
+            sampler.learn(terms, draw)
+        elif sampler is not None:
+            sampler.learn_from_all(terms, sizes)
 
     def _record(self, which: slice, scores: Array) -> None:
         # A row's repeats can differ in the last digit, so do not let them race to be written.

@@ -1,15 +1,12 @@
 """A model, its data and their pairs, joined: swapped rows go in, and scores come out."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 
-from fastgsa._blackbox.batching import move
-from fastgsa._blackbox.native import native
-from fastgsa._blackbox.runner import Runner
+from fastgsa._blackbox.native import arange, as_tensor, copied, native, placed
+from fastgsa._blackbox.runner import Builder, Runner
 from fastgsa._blackbox.samples import Samples
 from fastgsa._kernels.arrays import Array
 from fastgsa._kernels.swapped_rows import as_bits
@@ -46,7 +43,7 @@ class Experiment:
         self._shuffled: Tensor | None = None
         # Keeping features in the model's own order lets the kernels write batches ready for use.
         self._channels_last = runner.choose_layout()
-        order = self._flat(torch.arange(samples.features).reshape(1, *samples.shape))[0].numpy()
+        order = self._flat(np.arange(samples.features).reshape(1, *samples.shape))[0]
         self.swaps: Swaps
         if coordinates.basis is None:
             groups = order if coordinates.groups is None else coordinates.groups.ravel()[order]
@@ -68,7 +65,8 @@ class Experiment:
                 f"independent=True shuffles a copy of the rows in use, here {size / 1e9:.0f} GB; "
                 f"the limit is {MAX_SHUFFLED_BYTES / 1e9:.0f} GB. Pass fewer pairs."
             )
-        self._shuffled = self.swaps.shuffled(self._rows(np.arange(len(self.pairs.rows))), rng)
+        rows = as_tensor(self._rows(np.arange(len(self.pairs.rows))))
+        self._shuffled = self.swaps.shuffled(rows, rng)
 
     def chunk_size(self, passes_per_pair: int) -> int:
         """How many pairs to load at once. Draws depend on it, so it must not follow batch_size."""
@@ -76,59 +74,50 @@ class Experiment:
         kind = self.device.type
         return max(1, min(_CHUNK_VALUES[kind] // values_per_pair, _CHUNK_PAIRS[kind]))
 
-    def zeros(self, *shape: int) -> Array:
-        """float64, where scores arrive."""
-        return native(torch.zeros(shape, dtype=torch.float64, device=self.device))
-
     def load(self, which: slice | np.ndarray) -> Chunk:
         base, donor = self.pairs.base[which], self.pairs.donor[which]
-        if np.array_equal(base[1:], donor[:-1]):  # a chain: read each row once
-            rows = self._rows(np.append(base, donor[-1]))
+        if not np.count_nonzero(base[1:] != donor[:-1]):  # a chain: read each row once
+            rows = self._rows(np.concatenate([base, donor[-1:]]))
             return self.swaps.chunk(rows[:-1], rows[1:])
         return self.swaps.chunk(self._rows(base), self._rows(donor))
 
     def row_scores(self) -> Array:
         """(rows in use, outputs): the scores of the rows as they are."""
         positions = np.arange(len(self.pairs.rows))
-        scores = self.runner.evaluate(
+        return self.runner.evaluate(
             len(positions), lambda span: self._shaped(self._rows(positions[span]))
         )
-        return native(scores)
 
-    def joint_scores(self, which: np.ndarray, chunk: Chunk, chosen: Tensor | None) -> Tensor:
+    def joint_scores(self, which: np.ndarray, chunk: Chunk, chosen: Array | None) -> Array:
         """(pairs, outputs): each base's scores with its `chosen` (pairs, groups) all swapped."""
         rows = chunk.base if chosen is None else self.swaps.several(chunk, chosen)
-        pair = torch.arange(len(which), device=self.device)
-        return self.scores(which, pair, lambda span: rows[span].clone())
+        return self.scores(which, arange(len(which), self.device), lambda span: copied(rows[span]))
 
     def scores(
-        self,
-        which: slice | np.ndarray,
-        pair: Tensor,
-        build: Callable[[slice], Tensor],
-        **options: Any,
-    ) -> Tensor:
+        self, which: slice | np.ndarray, pair: Array, build: Builder, **options: Any
+    ) -> Array:
         """Score the flat rows that `build` makes; row k is from `pair[k]` of the pairs `which`."""
         columns = None
         if self.labels is not None:
-            columns = move(torch.from_numpy(self.labels[self.pairs.base[which]]), self.device)[pair]
+            columns = placed(self.labels[self.pairs.base[which]], self.device)[pair]
         return self.runner.evaluate(
             len(pair), lambda span: self._shaped(build(span)), columns=columns, **options
         )
 
-    def _rows(self, positions: np.ndarray) -> Tensor:
+    def _rows(self, positions: np.ndarray) -> Array:
         if self._shuffled is not None:
-            index = move(torch.from_numpy(positions), self.device)
-            return as_bits(self._shuffled).index_select(0, index).view(self._shuffled.dtype)
-        rows = self._samples.rows(self.pairs.rows[positions], self.device)
+            index = as_tensor(placed(positions, self.device))
+            return native(as_bits(self._shuffled).index_select(0, index).view(self._shuffled.dtype))
+        rows = placed(self._samples.read(self.pairs.rows.take(positions)), self.device)
         return self.swaps.cast(self._flat(rows))
 
-    def _flat(self, rows: Tensor) -> Tensor:
-        rows = rows.permute(0, 2, 3, 1) if self._channels_last else rows
-        return rows.reshape(len(rows), -1).contiguous()
+    def _flat(self, rows: Array) -> Array:
+        if self._channels_last:
+            rows = native(as_tensor(rows).permute(0, 2, 3, 1).contiguous())
+        return rows.reshape(len(rows), -1)
 
-    def _shaped(self, rows: Tensor) -> Tensor:
+    def _shaped(self, rows: Array) -> Array:
         if not self._channels_last:
-            return rows.reshape(len(rows), *self._samples.shape)
+            return rows.reshape(-1, *self._samples.shape)
         channels, height, width = self._samples.shape
-        return rows.reshape(-1, height, width, channels).permute(0, 3, 1, 2)
+        return as_tensor(rows.reshape(-1, height, width, channels)).permute(0, 3, 1, 2)

@@ -5,13 +5,15 @@ from typing import Any
 import numpy as np
 import torch
 
+from fastgsa._blackbox.native import placed
 from fastgsa._blackbox.samples import read_samples
-from fastgsa._blackbox.state import full_precision, plain_torch
+from fastgsa._blackbox.state import Loan
 from fastgsa._kernels.swapped_rows import NO_SWAP
 from fastgsa._variance.basis import PCABasis
 from fastgsa._variance.swaps import ComponentSwaps, FeatureSwaps, Swaps
 
 MAX_BATCH_VALUES = 4_000_000_000
+_ORDERS = [0, 1], [1, 0]
 
 
 def finite_difference_batch(x0: Any, x1: Any, basis: PCABasis | None = None) -> Any:
@@ -52,10 +54,14 @@ def finite_difference_batch(x0: Any, x1: Any, basis: PCABasis | None = None) -> 
             f"x0 has {samples.features:,} features, so the batch would hold over "
             f"{MAX_BATCH_VALUES:,} values. mean_dimension builds such rows a few at a time."
         )
-    with plain_torch(), full_precision(device):
-        both = swaps.cast(samples.rows(slice(2)).reshape(2, -1))
-        sides, groups = torch.arange(2, device=device), torch.arange(swaps.count, device=device)
-        pair = torch.cat([sides, sides.repeat_interleave(swaps.count)])
-        group = torch.cat([torch.full_like(sides, NO_SWAP), groups, groups])
-        rows = swaps.one(swaps.chunk(both, both.flip(0)), pair, group)
+    with Loan() as loan:
+        loan.full_precision(device)
+        base, donor = (
+            swaps.cast(placed(samples.read(np.array(rows)), device).reshape(2, -1))
+            for rows in _ORDERS
+        )
+        groups = np.arange(swaps.count)
+        pair = np.concatenate([[0, 1], np.arange(2).repeat(swaps.count)])
+        group = np.concatenate([[NO_SWAP] * 2, groups, groups])
+        rows = swaps.one(swaps.chunk(base, donor), placed(pair, device), placed(group, device))
     return samples.present(rows.reshape(-1, *samples.shape))

@@ -10,8 +10,9 @@ import torch
 from torch import Tensor, nn
 
 from fastgsa._blackbox.hooks import can_watch
+from fastgsa._blackbox.native import as_tensor
 from fastgsa._distributed import gather
-from fastgsa._kernels.arrays import to_numpy
+from fastgsa._kernels.arrays import Array, to_numpy
 from fastgsa._kernels.squared_differences import CARRIED, squared_differences
 from fastgsa._kernels.welford import Welford
 
@@ -74,11 +75,11 @@ class LayerWatcher:
         self._pending: dict[str, tuple[Tensor, Tensor]] = {}
         self._active = False
 
-    def plan(self, pair: Tensor, is_base: Tensor, weights: Tensor) -> None:
+    def plan(self, pair: Array, is_base: Array, weights: Array) -> None:
         """Describe each row of a chunk. A pair's rows are adjacent, and its base comes first."""
-        self._bases = is_base.nonzero()[:, 0]
+        self._bases = as_tensor(is_base).nonzero()[:, 0]
         self.pair_starts = to_numpy(self._bases)
-        self._base_of, self._row_weights = self._bases[pair], weights
+        self._base_of, self._row_weights = self._bases[as_tensor(pair)], as_tensor(weights)
 
     def begin(self, span: slice) -> None:
         first, last = np.searchsorted(self.pair_starts, [span.start, span.stop]).tolist()
@@ -141,7 +142,7 @@ class _LayerSums:
         return rows.to(self._dtype).contiguous()
 
     def add(self, squares: Tensor, bases: Tensor) -> None:
-        self._squares = squares.add_(self._squares)
+        self._squares = squares + self._squares
         if len(bases):
             self.bases.update(bases)
             self.carried = bases[-1].clone()

@@ -1,6 +1,5 @@
 """Which rows are paired, and the standard error of a mean over pairs that share rows."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Number
@@ -8,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fastgsa._blackbox.native import ratio
 from fastgsa._inputs.arrays import as_array
 from fastgsa._inputs.options import check_count
 from fastgsa._kernels.arrays import to_numpy
@@ -41,9 +41,11 @@ class Pairs:
     @cached_property
     def uses(self) -> np.ndarray:
         """(rows,) float64: how often each row is a base."""
-        if self.chained:
-            return np.append(np.ones(len(self)), np.zeros(len(self.rows) - len(self)))
-        return np.bincount(self.base, minlength=len(self.rows)).astype(np.float64)
+        if not self.chained:
+            return np.bincount(self.base, minlength=len(self.rows)).astype(np.float64)
+        uses = np.zeros(len(self.rows))
+        uses[: len(self)] = 1
+        return uses
 
     def shared_out(self, row_terms: np.ndarray) -> np.ndarray:
         """(pairs,): `row_terms[base]` less its mean, with each row's spread over all its pairs.
@@ -51,26 +53,36 @@ class Pairs:
         It can then cancel against the pairs' own terms before squaring, as heavy tails need.
         """
         uses = self.uses
-        row_terms = (row_terms - _dot(uses, row_terms) / len(self)) * uses
-        row_terms /= np.maximum(uses + np.bincount(self.donor, minlength=len(uses)), 1)
+        row_terms = row_terms - _dot(uses, row_terms) / len(self)
+        if self.chained and len(self) == len(uses):  # every row is in two pairs
+            row_terms /= 2
+        else:
+            row_terms *= ratio(uses, uses + np.bincount(self.donor, minlength=len(uses)))
         return row_terms.take(self.base) + row_terms.take(self.donor)
 
-    def standard_error(self, terms: np.ndarray) -> float:
-        """That of the mean of `terms`, with the covariance of every two pairs that share a row."""
+    def standard_errors(self, terms: np.ndarray) -> np.ndarray:
+        """Of the mean of each row of (means, pairs), with the covariance of pairs that share a row.
+
+        `terms` is centred in place.
+        """
         count, size = len(self), len(self.rows)
         if size < 3:  # every pair is the same two rows
-            return np.inf
-        terms = terms - terms.mean()
+            return np.full(len(terms), np.inf)
+        terms -= terms.sum(1, keepdims=True) / count
         alone = _dot(terms, terms)
         if self.chained:
-            closing = terms[0] * terms[-1] if count == size else 0
-            shared = alone + 2 * (_dot(terms[1:], terms[:-1]) + closing)
+            closing = terms[:, 0] * terms[:, -1] if count == size else 0
+            shared = alone + 2 * (_dot(terms[:, 1:], terms[:, :-1]) + closing)
         else:
-            by_row = np.bincount(self.base, terms, size) + np.bincount(self.donor, terms, size)
-            by_couple = np.bincount(self._couples, terms)  # these were counted at both rows
-            shared = _dot(by_row, by_row) - _dot(by_couple, by_couple)
+            shared = np.array([self._shared_products(row) for row in terms])
         # A shared row cannot lower the variance, although its noisy estimate can.
-        return math.sqrt(max(shared, alone) / (count * (count - 1)))
+        return np.sqrt(np.maximum(shared, alone) / (count * (count - 1)))
+
+    def _shared_products(self, terms: np.ndarray) -> np.ndarray:
+        size = len(self.rows)
+        by_row = np.bincount(self.base, terms, size) + np.bincount(self.donor, terms, size)
+        by_couple = np.bincount(self._couples, terms)  # these were counted at both rows
+        return _dot(by_row, by_row) - _dot(by_couple, by_couple)
 
     @cached_property
     def _couples(self) -> np.ndarray:
@@ -79,8 +91,8 @@ class Pairs:
         return np.unique(lower * len(self.rows) + upper, return_inverse=True)[1]
 
 
-def _dot(a: np.ndarray, b: np.ndarray) -> float:
-    return float(np.einsum("i,i", a, b))  # BLAS would wake threads that spin against torch's
+def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.einsum("...i,...i", a, b)  # BLAS would wake threads that spin against torch's
 
 
 def make_pairs(pairs: Any, rows: int, rng: np.random.Generator) -> Pairs:
@@ -106,6 +118,10 @@ def make_pairs(pairs: Any, rows: int, rng: np.random.Generator) -> Pairs:
 def _draw(count: int, rows: int, rng: np.random.Generator) -> Pairs:
     """Each row is a base once per shuffle, with the next row as its donor."""
     used = rng.choice(rows, min(rows, count + 1), replace=False)
-    rings = np.tile(np.arange(len(used)), (-(-count // len(used)), 1))
-    rng.permuted(rings[1:], axis=1, out=rings[1:])
-    return Pairs(used, rings.ravel()[:count], np.roll(rings, -1, 1).ravel()[:count], drawn=True)
+    rings = np.empty((2, -(-count // len(used)), len(used)), np.int64)
+    bases, donors = rings
+    bases[:] = np.arange(len(used))
+    if len(bases) > 1:
+        rng.permuted(bases[1:], axis=1, out=bases[1:])
+    donors[:, :-1], donors[:, -1] = bases[:, 1:], bases[:, 0]
+    return Pairs(used, bases.ravel()[:count], donors.ravel()[:count], drawn=True)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from fastgsa._blackbox.samples import Samples, read_samples
-from fastgsa._blackbox.state import plain_torch
+from fastgsa._blackbox.state import Loan
 from fastgsa._kernels.arrays import to_numpy
 from fastgsa._kernels.threads import spans
 from fastgsa._kernels.welford import Welford
@@ -39,7 +39,7 @@ def fit_pca(X: Any) -> PCABasis:
         >>> np.allclose(basis.inverse_layer()(torch.tensor(basis.transform(X))), X)
         True
     """
-    with plain_torch():
+    with Loan():
         return fit_basis(read_samples("X", X))
 
 

@@ -5,16 +5,23 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from fastgsa._blackbox.batching import move
-from fastgsa._blackbox.native import as_tensor
-from fastgsa._kernels.arrays import Array
+from fastgsa._blackbox.native import (
+    add_at,
+    all_finite,
+    doubles,
+    pick_columns,
+    placed,
+    ratio,
+    singles,
+    zeros,
+)
+from fastgsa._kernels.arrays import Array, namespace
+from fastgsa._kernels.draws import inclusion_probabilities, systematic_sample
 
 FIRST_COUNT = 8
 _SIZE_FLOOR = 0.1  # a tiny step can still cross a threshold
 _PRIOR_DRAWS = 2
-_CAPPING_STEPS = 4
 _NEWS_SHARE = 0.01
 _TOLERATED_SHARE = 0.15  # of the variance between pairs, that sampling may add
 
@@ -22,20 +29,15 @@ _TOLERATED_SHARE = 0.15  # of the variance between pairs, that sampling may add
 class Draw(NamedTuple):
     """The swaps that were sampled for some pairs. All arrays are (pairs, slots)."""
 
-    groups: Tensor
-    weights: Tensor  # 1 / inclusion probability, float64; 0 in an empty slot
-    sizes: Tensor  # the standardised squared steps
-
-    @classmethod
-    def everything(cls, sizes: Tensor) -> "Draw":
-        groups = torch.arange(sizes.shape[1], device=sizes.device).expand_as(sizes)
-        return cls(groups, (sizes > 0).double(), sizes)
+    groups: Array
+    weights: Array  # 1 / inclusion probability, float64; 0 in an empty slot
+    sizes: Array  # the standardised squared steps
 
 
 def add_by_group(totals: Array, draw: Draw, *values: Array) -> None:
     """Add the i-th of `values`, (pairs, slots, ...), to `totals[i]`, (groups, ...)."""
-    for total, part in zip(as_tensor(totals), map(as_tensor, values), strict=True):
-        total.index_put_((draw.groups,), part, accumulate=True)  # deterministic on a GPU too
+    for total, part in zip(totals, values, strict=True):
+        add_at(total, draw.groups, part)
 
 
 class SwapSampler:
@@ -52,78 +54,74 @@ class SwapSampler:
     ) -> None:
         """With `rotated`, large components are expected to matter more. With `broad`, the draws
         also serve hidden layers, which may read what the output ignores."""
-        self.count = count
+        self.count, self._device = count, device
         self._rotated, self._learnt_share = rotated, 0.5 if broad else 0.85
-        zeros = torch.zeros((7, groups), dtype=torch.float64, device=device)
-        self._steps, self._found, self._slopes = zeros[:3]
-        self._seen = zeros[3:]  # draws, Σφ², Σsize, Σφ² / π
+        self._steps, self._found, self._slopes = zeros((3, groups), device)
+        self._seen = zeros((4, groups), device)  # draws, Σφ², Σsize, Σφ² / π
+        self._xp = namespace(self._seen)
         self._pairs = self._pairs_learnt = 0
         self._load = self._pairs_sampled = 0.0
 
-    def sizes(self, squared_steps: Tensor, moves: Tensor) -> Tensor:
+    @np.errstate(over="ignore")
+    def sizes(self, squared_steps: Array, moves: Array) -> Array:
         """(pairs, groups) float32: squared steps over their running mean, or 0 without a move."""
         self._steps += squared_steps.sum(0)
         self._pairs += len(squared_steps)
-        unit = (self._pairs / self._steps).to(squared_steps.dtype).nan_to_num_(0, 0)
-        return squared_steps.mul_(unit).float().add_(_SIZE_FLOOR).mul_(moves)
+        dtype = squared_steps.dtype
+        unit = ratio(self._pairs, self._steps).clip(None, self._xp.finfo(dtype).max)
+        squared_steps *= self._xp.asarray(unit, dtype=dtype)
+        sizes = singles(squared_steps)
+        sizes += _SIZE_FLOOR
+        sizes *= moves
+        return sizes
 
-    def draw(self, sizes: Tensor, rng: np.random.Generator) -> Draw:
+    def draw(self, sizes: Array, rng: np.random.Generator) -> Draw:
         """Systematic sampling without replacement."""
-        probabilities = _capped(sizes * self._slopes.float(), self.count)
-        starts = move(torch.from_numpy(rng.random((len(sizes), 1))), sizes.device)
-        points = starts + torch.arange(self.count, device=sizes.device)
-        groups = torch.searchsorted(probabilities.double().cumsum_(1), points, right=True)
-        filled = groups < sizes.shape[1]
-        groups.clamp_(max=sizes.shape[1] - 1)
-        weights = probabilities.gather(1, groups).double().reciprocal_().where(filled, 0)
-        return Draw(groups, weights, sizes.gather(1, groups))
+        probabilities = inclusion_probabilities(sizes, singles(self._slopes), self.count)
+        starts = placed(rng.random(len(sizes)), self._device)
+        groups, weights = systematic_sample(probabilities, starts, self.count)
+        return Draw(groups, weights, pick_columns(sizes, groups))
 
-    def learn(self, terms: Tensor, draw: Draw) -> None:
+    def learn_from_all(self, squares: Array, sizes: Array) -> None:
+        """Take in the φ² of every swap of some pairs."""
+        totals = squares.sum(0)
+        self._seen += self._xp.stack(
+            [doubles(sizes > 0).sum(0), totals, doubles(sizes).sum(0), totals]
+        )
+        self._pairs_learnt += len(squares)
+
+    def learn(self, terms: Array, draw: Draw) -> None:
         """Take in the terms φ² / π of some pairs. Slopes change only at `start_round`."""
-        filled = draw.weights > 0
-        squares = terms / draw.weights.clamp(min=1)
-        add_by_group(
-            self._seen, draw, filled.double(), squares, draw.sizes.double() * filled, terms
-        )
+        filled = doubles(draw.weights > 0)
+        chances = 1 / draw.weights.clip(1)
+        add_by_group(self._seen, draw, filled, terms * chances, draw.sizes * filled, terms)
         self._pairs_learnt += len(terms)
-        if draw.groups.shape[1] == self.count:
-            self._note_noise(terms, draw)
+        self._note_noise(terms, 1 - chances)
 
-    def suspect(self, groups: Tensor, squares: Tensor, pairs: int) -> bool:
+    @np.errstate(over="ignore")
+    def suspect(self, groups: Array, squares: Array, pairs: int) -> bool:
         """Take in the φ² that a search of `pairs` pairs found. Says whether they were news."""
-        known = self.effects()
-        second, fourth = (
-            torch.zeros_like(known).index_put_((groups,), squares**power / pairs, accumulate=True)
-            for power in (1, 2)
-        )
+        known = self._effects(self._prior())
+        second, fourth = zeros((2, len(known)), self._device)
+        add_at(second, groups, squares / pairs)
+        add_at(fourth, groups, squares * squares / pairs)
         # The best probability for a rare effect follows the root mean square of φ², not its mean.
-        self._found = self._found.maximum(fourth.sqrt())
-        return bool((second - 2 * known).clamp(min=0).sum() > _NEWS_SHARE * known.sum())
-
-    def effects(self) -> Tensor:
-        """(groups,): the expected φ² at a typical step, shrunk towards a common slope."""
-        draws, squares, sizes, weighted = self._seen
-        prior = self._prior() * weighted.sum() / self._pairs_learnt
-        own = (squares / sizes).nan_to_num_(0)
-        return ((draws * own + _PRIOR_DRAWS * prior) / (draws + _PRIOR_DRAWS)).maximum(self._found)
+        self._found = self._xp.maximum(self._found, fourth**0.5)
+        return bool((second - 2 * known).clip(0).sum() > _NEWS_SHARE * known.sum())
 
     def start_round(self) -> None:
-        effects, prior = self.effects(), self._prior()
-        learnt = (effects / effects.sum()).nan_to_num_(0)
+        prior = self._prior()
+        effects = self._effects(prior)
+        learnt = ratio(effects, effects.sum()) if all_finite(effects) else prior
         explored = 0.7 * prior + 0.3 / len(prior)
         self._slopes = self._learnt_share * learnt + (1 - self._learnt_share) * explored
 
-    def rarely_drawn(self, probability: float) -> Tensor:
+    def rarely_drawn(self, probability: float) -> Array:
         """(groups,): whether a typical step gets a group drawn less often than `probability`."""
         self.start_round()
-        return _capped(self._slopes[None].clone(), self.count)[0] < probability
-
-    def _note_noise(self, terms: Tensor, draw: Draw) -> None:
-        """Add Hájek's estimate of the variance that sampling gave each pair's total."""
-        left = 1 - 1 / draw.weights.clamp(min=1)  # 1 − π
-        centre = ((left * terms).sum(1, True) / left.sum(1, True)).nan_to_num_(0)
-        self._load += self.count * float((left * (terms - centre).square()).sum())
-        self._pairs_sampled += len(terms)
+        slopes = singles(self._slopes)
+        typical = self._xp.ones_like(slopes)[None]
+        return inclusion_probabilities(typical, slopes, self.count)[0] < probability
 
     def adapt_count(self, pair_variance: float) -> None:
         """Take the fewest swaps whose noise is small beside the variance of a pair's total."""
@@ -134,22 +132,24 @@ class SwapSampler:
         wanted = math.ceil(load / (_TOLERATED_SHARE * between))
         self.count = min(max(wanted, FIRST_COUNT), 2 * self.count, len(self._steps))
 
-    def _prior(self) -> Tensor:
-        shares = self._steps if self._rotated else torch.ones_like(self._steps)
-        return (shares / shares.sum()).nan_to_num_(0)
+    def _effects(self, prior: Array) -> Array:
+        """(groups,): the expected φ² at a typical step, shrunk towards a common slope."""
+        draws, squares, sizes, weighted = self._seen
+        common = prior * (_PRIOR_DRAWS * weighted.sum() / max(self._pairs_learnt, 1))
+        shrunk = (draws * ratio(squares, sizes) + common) / (draws + _PRIOR_DRAWS)
+        return self._xp.maximum(shrunk, self._found)
 
+    def _note_noise(self, terms: Array, left: Array) -> None:
+        """Add Hájek's estimate of the variance that sampling gave each pair's total.
 
-def _capped(weights: Tensor, count: int) -> Tensor:
-    """Scale each row, in place, towards a sum of `count` with no entry above 1.
+        `left` is 1 − π for each of the `terms`.
+        """
+        einsum = self._xp.einsum
+        gaps = terms - ratio(einsum("ps,ps->p", left, terms), einsum("ps->p", left))[:, None]
+        self._load += self.count * float(einsum("ps,ps->", left * gaps, gaps))
+        self._pairs_sampled += len(terms)
 
-    The sum rises to `count` from below, so stopping early only leaves a few slots empty.
-    """
-    free, rest, scratch = count, weights.sum(1, True), torch.empty_like(weights)
-    for step in range(_CAPPING_STEPS):
-        if step:
-            capped = torch.floor(weights, out=scratch).sum(1, True)
-            free, rest = count - capped, torch.frac(weights, out=scratch).sum(1, True)  # type: ignore[assignment]
-        # The margin keeps rounding from pushing the sum past the last sampling point.
-        weights.mul_((0.99999 * free / rest).nan_to_num_(1, 1).clamp_(min=1 if step else 0))
-        weights.clamp_(max=1)
-    return weights
+    def _prior(self) -> Array:
+        if self._rotated:
+            return ratio(self._steps, self._steps.sum())
+        return self._xp.full_like(self._steps, 1 / len(self._steps))

@@ -5,10 +5,9 @@ output most, bisection finds the feature behind it. What is found only steers la
 """
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from fastgsa._kernels.arrays import to_numpy
+from fastgsa._blackbox.native import arange
+from fastgsa._kernels.arrays import Array, namespace, to_numpy
 from fastgsa._kernels.threads import spans
 from fastgsa._variance.experiment import Experiment
 from fastgsa._variance.sampling import SwapSampler
@@ -36,31 +35,32 @@ def scout(experiment: Experiment, sampler: SwapSampler, pairs: int) -> None:
         which = (which[-1] + 1 + np.arange(min(pairs, FEWEST_SCOUTS))) % len(experiment.pairs)
 
 
-def _responses(experiment: Experiment, pairs: np.ndarray, chosen: Tensor) -> np.ndarray:
+def _responses(experiment: Experiment, pairs: np.ndarray, chosen: Array) -> np.ndarray:
     """(pairs,): the squared change in the output when all `chosen` groups are swapped."""
     responses = []
     for span in spans(len(pairs), experiment.chunk_size(2)):
         which = pairs[span]
         chunk = experiment.load(which)
-        swapped = experiment.joint_scores(which, chunk, chosen.expand(len(which), -1))
-        responses.append((swapped - experiment.joint_scores(which, chunk, None)).square().sum(1))
-    return to_numpy(torch.cat(responses))
+        changes = experiment.joint_scores(which, chunk, chosen[None])
+        changes -= experiment.joint_scores(which, chunk, None)
+        responses.append(to_numpy((changes * changes).sum(1)))
+    return np.concatenate(responses)
 
 
-def _bisect(experiment: Experiment, leads: np.ndarray, suspects: Tensor) -> tuple[Tensor, Tensor]:
+def _bisect(experiment: Experiment, leads: np.ndarray, suspects: Array) -> tuple[Array, Array]:
     """For each lead, the group that following the stronger half ends at, and its φ²."""
-    which = np.tile(leads, 2)  # the lower halves, then the upper
+    xp, which = namespace(suspects), np.tile(leads, 2)  # the lower halves, then the upper
     chunk = experiment.load(which)
-    base = experiment.joint_scores(leads, chunk, None).repeat(2, 1)
-    candidates, place = suspects.nonzero()[:, 0], suspects.cumsum(0) - 1
-    low = torch.zeros(len(leads), dtype=torch.int64, device=experiment.device)
+    base = experiment.joint_scores(leads, chunk, None)
+    candidates, place = xp.where(suspects)[0], suspects.cumsum(0) - 1
+    low = 0 * arange(len(leads), experiment.device)
     high = low + len(candidates)
     for _ in range(max(1, (len(candidates) - 1).bit_length())):
         middle = (low + high + 1) // 2
-        starts, stops = torch.cat([low, middle])[:, None], torch.cat([middle, high])[:, None]
+        starts, stops = xp.hstack([low, middle])[:, None], xp.hstack([middle, high])[:, None]
         chosen = suspects & (place >= starts) & (place < stops)
-        changes = experiment.joint_scores(which, chunk, chosen) - base
-        lower, upper = changes.square().sum(1).reshape(2, -1)
+        changes = experiment.joint_scores(which, chunk, chosen).reshape(2, *base.shape) - base
+        lower, upper = (changes * changes).sum(2)
         go_up = (upper > lower) & (middle < high)
-        low, high = middle.where(go_up, low), high.where(go_up, middle)
-    return candidates[low], upper.where(go_up, lower)
+        low, high = xp.where(go_up, middle, low), xp.where(go_up, high, middle)
+    return candidates[low], xp.where(go_up, upper, lower)

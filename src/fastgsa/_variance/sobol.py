@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastgsa._blackbox.determinism import refuse_randomness
+from fastgsa._blackbox.native import take_rows, zeros
 from fastgsa._blackbox.outputs import Output
 from fastgsa._blackbox.runner import Model, running
 from fastgsa._blackbox.samples import read_samples
@@ -22,6 +23,7 @@ from fastgsa._variance.results import SobolIndices
 from fastgsa._variance.sums import Spread, SwapSums, output_spread, refuse_constant
 
 MAX_SOBOL_TERMS = 500_000_000  # pairs x groups: twice as many forward passes, and 8 GB
+_CACHED_VALUES = 1 << 15
 
 
 @distributable
@@ -90,19 +92,20 @@ def _pair_terms(
     pairs, groups = experiment.pairs, experiment.swaps.count
     varying = like(spread.variances > 0, row_scores)
     centred = like(spread.centred / 2, row_scores)
-    terms = experiment.zeros(2, groups, len(pairs))
+    terms = zeros((2, groups, len(pairs)), experiment.device)
     differences, einsum = Differences(experiment), namespace(row_scores).einsum
     halves = SwapSums(experiment), SwapSums(experiment)
     with progress_bar(progress, 2 * len(pairs), "Sobol' indices", "pair") as advance:
         for which in spans(len(pairs), experiment.chunk_size(groups)):
             chunk = experiment.load(which)
             base, donor = (like(side[which], row_scores) for side in (pairs.base, pairs.donor))
-            sides = (chunk, base, donor), (experiment.swaps.mirrored(chunk), donor, base)
+            sides = (chunk, base, donor), (chunk.mirrored(), donor, base)
             for sums, (side, kept, giving) in zip(halves, sides, strict=True):
-                _, changes = differences(which, side, known=row_scores[kept], advance=advance)
+                known = take_rows(row_scores, kept)
+                _, changes = differences(which, side, known=known, advance=advance)
                 if not spread.variances.all():
                     changes *= varying
-                terms[0, :, which] += einsum("pgo,po->gp", changes, centred[giving])
+                terms[0, :, which] += einsum("pgo,po->gp", changes, take_rows(centred, giving))
                 terms[1, :, which] += sums.add(changes).T
     terms[1] /= 4
     return to_numpy(terms), (halves[0].numerators() + halves[1].numerators()).sum(1) / 2
@@ -111,10 +114,13 @@ def _pair_terms(
 def _standard_errors(
     pairs: Pairs, terms: np.ndarray, values: np.ndarray, spread: Spread
 ) -> np.ndarray:
+    """By the delta method. This uses up `terms`."""
     variance = spread.variances.sum()
-    row_terms = pairs.shared_out(spread.row_terms)
-
-    def error(index: tuple[int, ...]) -> float:
-        return pairs.standard_error(terms[index] - values[index] * row_terms) / variance
-
-    return np.reshape([error(index) for index in np.ndindex(values.shape)], values.shape)
+    row_terms = pairs.shared_out(spread.row_terms / variance)
+    flat, indices = terms.reshape(-1, len(pairs)), values.reshape(-1, 1)
+    errors = []
+    for span in spans(len(flat), max(1, _CACHED_VALUES // len(pairs))):
+        flat[span] *= 1 / variance
+        flat[span] -= indices[span] * row_terms
+        errors.append(pairs.standard_errors(flat[span]))
+    return np.concatenate(errors).reshape(values.shape)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastgsa._blackbox.native import native
+from fastgsa._blackbox.native import ratio, zeros
 from fastgsa._kernels.arrays import Array, to_numpy
 from fastgsa._variance.experiment import Experiment
 from fastgsa._variance.pairs import Pairs
@@ -19,9 +19,8 @@ class SwapSums:
     """
 
     def __init__(self, experiment: Experiment) -> None:
-        self._sums = experiment.zeros(
-            3, experiment.swaps.count, experiment.outputs
-        )  # Σw, Σφ²/π, Σw²
+        shape = 3, experiment.swaps.count, experiment.outputs
+        self._sums = zeros(shape, experiment.device)  # Σw, Σφ²/π, Σw²
         self._pairs = 0
 
     def add(self, changes: Array, draw: Draw | None = None) -> Array:
@@ -32,7 +31,7 @@ class SwapSums:
             self._sums[0] += changes.sum(0)
             self._sums[1:] += squares.sum(0)
         else:
-            weighted = changes * native(draw.weights)[..., None]
+            weighted = changes * draw.weights[..., None]
             squares = weighted * changes
             add_by_group(self._sums, draw, weighted, squares, weighted * weighted)
         return squares[..., 0] if squares.shape[2] == 1 else squares.sum(2)
@@ -58,26 +57,24 @@ def output_spread(
     uses = pairs.uses
     scores = np.asfortranarray(to_numpy(row_scores[: len(uses)]))  # few outputs, many rows
     centred = scores - scores[pairs.base[0]]
+    # Each class costs one degree of freedom, or more where we made its rows bases several times.
     if labels is None:
         centred -= np.einsum("r,ro->o", uses, centred) / len(pairs)
-        sizes, repeats = np.array([len(pairs)]), np.einsum("r,r", uses, uses)[None]
+        lost = np.einsum("r,r", uses, uses) / len(pairs) if pairs.drawn else 1
     else:
         classes = labels[: len(uses)]
         sizes, repeats = np.bincount(classes, uses), np.bincount(classes, uses**2)
-        centred[:, 0] -= (np.bincount(classes, uses * centred[:, 0]) / sizes.clip(1))[classes]
-    # Each class costs one degree of freedom, or more where we made its rows bases several times.
-    lost = (repeats / sizes.clip(1)).sum() if pairs.drawn else np.count_nonzero(sizes)
+        centred[:, 0] -= ratio(np.bincount(classes, uses * centred[:, 0]), sizes)[classes]
+        lost = ratio(repeats, sizes).sum() if pairs.drawn else np.count_nonzero(sizes)
+    squares = centred * centred
     freedom = max(len(pairs) - lost, 1e-9)
-    variances = np.einsum("r,ro,ro->o", uses, centred, centred) / freedom
-    magnitude = np.maximum(scores.max(0), -scores.min(0))
-    variances[variances <= (2 * resolution * magnitude) ** 2] = 0
-    return Spread(
-        variances, centred, np.einsum("ro,ro->r", centred, centred) * len(pairs) / freedom
-    )
+    variances = np.einsum("r,ro->o", uses, squares) / freedom
+    variances[variances <= (2 * resolution * abs(scores).max(0)) ** 2] = 0
+    return Spread(variances, centred, np.einsum("ro->r", squares) * (len(pairs) / freedom))
 
 
 def refuse_constant(spread: Spread, with_labels: bool = False) -> None:
-    if not spread.variances.any():
+    if not np.count_nonzero(spread.variances):
         raise ValueError(
             f"model's output is the same for all rows of {'each class' if with_labels else 'X'}, "
             "to within rounding, so it has no variance to share out. Pass rows on which it varies, "

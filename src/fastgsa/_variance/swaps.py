@@ -6,60 +6,73 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fastgsa._blackbox.native import as_tensor, native
+from fastgsa._blackbox.native import all_finite, as_tensor, doubles, native, placed, singles
+from fastgsa._kernels.arrays import Array, is_tensor, namespace
 from fastgsa._kernels.swapped_rows import as_bits, shifted_rows, swapped_rows
 from fastgsa._variance.basis import PCABasis
 
+_SHUFFLE_VALUES = 1 << 22
+
 
 class Chunk(NamedTuple):
-    """Some pairs, ready to swap. Rows are flat."""
+    """Some pairs, ready to swap. Rows are flat, and all arrays are as `native` shows them."""
 
-    base: Tensor  # (pairs, features)
-    donor: Tensor  # (pairs, features)
-    steps: Tensor  # (pairs, groups): zero where a swap would change nothing
+    base: Array  # (pairs, features)
+    donor: Array  # (pairs, features)
+    moves: Array  # (pairs, groups): False where a swap would change nothing
+    steps: Array = None  # (pairs, components): the donor's coordinates less the base's
+
+    def mirrored(self) -> "Chunk":
+        """The same pairs, with base and donor exchanged."""
+        return Chunk(self.donor, self.base, self.moves, None if self.steps is None else -self.steps)
 
 
 class FeatureSwaps:
     """A group of features is copied from the donor, bit for bit."""
 
     def __init__(self, group_of: np.ndarray, device: torch.device) -> None:
-        self.count = int(group_of.max()) + 1
-        self._group_of = torch.tensor(group_of, dtype=torch.int32, device=device)
-        self._ungrouped = np.array_equal(group_of, np.arange(len(group_of)))
+        self._ungrouped = not np.count_nonzero(group_of != np.arange(len(group_of)))
+        self.count = len(group_of) if self._ungrouped else int(group_of.max()) + 1
+        self._group_of = placed(group_of.astype(np.int32), device)
 
-    def cast(self, rows: Tensor) -> Tensor:
+    def cast(self, rows: Array) -> Array:
         return rows
 
-    def chunk(self, base: Tensor, donor: Tensor) -> Chunk:
-        differs = as_tensor(native(as_bits(base)) != native(as_bits(donor)))
-        return Chunk(base, donor, differs if self._ungrouped else self._totals(differs.float()) > 0)
+    def chunk(self, base: Array, donor: Array) -> Chunk:
+        differs = native(as_bits(base)) != native(as_bits(donor))
+        moves = differs if self._ungrouped else self._totals(singles(differs)) > 0
+        return Chunk(base, donor, moves)
 
-    def mirrored(self, chunk: Chunk) -> Chunk:
-        """The same pairs, with base and donor exchanged."""
-        return Chunk(chunk.donor, chunk.base, chunk.steps)
-
-    def squared_steps(self, chunk: Chunk) -> Tensor:
+    def squared_steps(self, chunk: Chunk) -> Array:
         """(pairs, groups): how far each swap moves, in any unit that is fixed for the group."""
-        dtype = torch.float32 if chunk.base.itemsize < 4 else torch.float64
-        squares = (chunk.donor.to(dtype) - chunk.base.to(dtype)).square_().nan_to_num_(0, 0)
+        widen = singles if chunk.base.itemsize < 4 else doubles
+        with np.errstate(all="ignore"):
+            squares = native(widen(chunk.donor) - widen(chunk.base))
+            squares *= squares
+        if not all_finite(squares):
+            squares = namespace(squares).nan_to_num(squares, nan=0, posinf=0)
         return squares if self._ungrouped else self._totals(squares)
 
-    def one(self, chunk: Chunk, pair: Tensor, group: Tensor) -> Tensor:
+    def one(self, chunk: Chunk, pair: Array, group: Array) -> Array:
         """Row k is the base of `pair[k]`, with `group[k]` swapped."""
         return swapped_rows(chunk.base, chunk.donor, self._group_of, pair, group)
 
-    def several(self, chunk: Chunk, chosen: Tensor) -> Tensor:
+    def several(self, chunk: Chunk, chosen: Array) -> Array:
         """Each base, with all of its `chosen` (pairs, groups) swapped at once."""
         taken = chosen if self._ungrouped else chosen[:, self._group_of]
-        return as_bits(chunk.donor).where(taken, as_bits(chunk.base)).view(chunk.base.dtype)
+        donor, base = native(as_bits(chunk.donor)), native(as_bits(chunk.base))
+        bits = namespace(base).where(taken, donor, base)
+        return (as_tensor(bits) if is_tensor(chunk.base) else bits).view(chunk.base.dtype)
 
     def shuffled(self, rows: Tensor, rng: np.random.Generator) -> Tensor:
         """`rows` with each group shuffled on its own."""
-        return _shuffle_columns(as_bits(rows), self._group_of.cpu(), rng).view(rows.dtype)
+        group_of = as_tensor(self._group_of).cpu()
+        return _shuffle_columns(as_bits(rows), group_of, rng).view(rows.dtype)
 
-    def _totals(self, values: Tensor) -> Tensor:
+    def _totals(self, values: Array) -> Array:
+        values, group_of = as_tensor(values), as_tensor(self._group_of).long()
         totals = values.new_zeros((len(values), self.count))
-        return totals.scatter_add_(1, self._group_of.long().expand_as(values), values)
+        return native(totals.scatter_add_(1, group_of.expand_as(values), values))
 
 
 class ComponentSwaps:
@@ -74,28 +87,26 @@ class ComponentSwaps:
         scale = torch.tensor(basis.scale if order is None else basis.scale[order], dtype=dtype)
         self._directions, self._scale = directions.to(device), scale.to(device)
 
-    def cast(self, rows: Tensor) -> Tensor:
-        return rows.to(self._directions.dtype)
+    def cast(self, rows: Array) -> Array:
+        return native(as_tensor(rows).to(self._directions.dtype))
 
-    def chunk(self, base: Tensor, donor: Tensor) -> Chunk:
-        return Chunk(base, donor, self._project(donor - base))
+    def chunk(self, base: Array, donor: Array) -> Chunk:
+        steps = native(self._project(as_tensor(donor) - as_tensor(base)))
+        return Chunk(base, donor, steps != 0, steps)
 
-    def mirrored(self, chunk: Chunk) -> Chunk:
-        return Chunk(chunk.donor, chunk.base, -chunk.steps)
+    def squared_steps(self, chunk: Chunk) -> Array:
+        return chunk.steps * chunk.steps
 
-    def squared_steps(self, chunk: Chunk) -> Tensor:
-        return chunk.steps.square()
+    def one(self, chunk: Chunk, pair: Array, group: Array) -> Array:
+        return shifted_rows(chunk.base, chunk.steps, native(self._directions), pair, group)
 
-    def one(self, chunk: Chunk, pair: Tensor, group: Tensor) -> Tensor:
-        return shifted_rows(chunk.base, chunk.steps, self._directions, pair, group)
-
-    def several(self, chunk: Chunk, chosen: Tensor) -> Tensor:
+    def several(self, chunk: Chunk, chosen: Array) -> Array:
         start, steps, used = chunk.base, chunk.steps * chosen, _extent(chosen)
         # In a complete basis, swapping most components is swapping the few others back.
         others = _extent(~chosen)
         if self.count == chunk.base.shape[1] and others.stop < used.stop - used.start:
             start, steps, used = chunk.donor, steps - chunk.steps, others
-        return torch.addmm(start, steps[:, used], self._directions[used])
+        return native(as_tensor(start).addmm(as_tensor(steps)[:, used], self._directions[used]))
 
     def shuffled(self, rows: Tensor, rng: np.random.Generator) -> Tensor:
         z = self._project(rows - rows[0])
@@ -108,12 +119,11 @@ class ComponentSwaps:
 
 
 Swaps = FeatureSwaps | ComponentSwaps
-_SHUFFLE_VALUES = 1 << 22
 
 
-def _extent(chosen: Tensor) -> slice:
+def _extent(chosen: Array) -> slice:
     """The shortest run of columns that holds all that is chosen."""
-    columns = chosen.any(0).nonzero()[:, 0]
+    columns = namespace(chosen).where(chosen.any(0))[0]
     return slice(int(columns[0]), int(columns[-1]) + 1) if len(columns) else slice(0, 0)
 
 
