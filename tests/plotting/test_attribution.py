@@ -55,7 +55,7 @@ def test_names_show_as_typed():
         figure.canvas.draw()
     labels = [label.get_text() for label in result.plot().axes[0].get_yticklabels()]
     assert labels == [r"\$\frac", r"<b>\$x\$"]
-    assert figure.axes[0].get_legend().get_texts()[0].get_text().startswith(r"_\$\frac\$")
+    assert figure.axes[0].get_legend().get_texts()[0].get_text().startswith(r" _\$\frac\$")
     html = tokens(result, table.columns)._repr_html_()
     assert "&lt;b&gt;$x$" in html
     assert "<b>" not in html

@@ -9,9 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fastgsa._dependence.agreement import compare, read_ranking
-from fastgsa._plotting.canvas import canvas, literal
+from fastgsa._plotting.canvas import canvas, short
 
 MAX_RANKINGS = 50
+_LONGEST_NAME = 24
 
 
 def agreement(rankings: Mapping[Any, Any], *, ax: Axes | None = None) -> Figure:
@@ -44,7 +45,7 @@ def agreement(rankings: Mapping[Any, Any], *, ax: Axes | None = None) -> Figure:
         value = matrix[row, column]
         colour = "white" if abs(value) > 0.6 else "black"
         ax.text(column, row, f"{value:z.2f}", ha="center", va="center", color=colour, size="small")
-    names = [literal(name) for name in rankings]
+    names = [short(name, _LONGEST_NAME) for name in rankings]
     ax.set_xticks(range(count), names, rotation=45, ha="right", rotation_mode="anchor")
     ax.set_yticks(range(count), names)
     ax.tick_params(length=0)

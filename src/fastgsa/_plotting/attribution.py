@@ -11,7 +11,8 @@ from matplotlib.lines import Line2D
 
 from fastgsa._attribution.result import Attribution
 from fastgsa._inputs.options import check_count
-from fastgsa._plotting.canvas import MUTED, canvas, literal
+from fastgsa._plotting.bars import check_top, draw_bars, height_of_bars
+from fastgsa._plotting.canvas import MUTED, canvas, short
 from fastgsa._plotting.overlays import (
     LOWERS,
     RAISES,
@@ -21,7 +22,7 @@ from fastgsa._plotting.overlays import (
     shade_series,
 )
 
-MAX_SHOWN = 500
+_LONGEST_IN_PAIR = 22
 _ROUNDING = 1e-9
 
 
@@ -63,9 +64,9 @@ def attribution(
         figure.colorbar(shade_series(ax, result, sample), ax=ax, label=result.method)
     else:
         labels, values = group_labels(result, names), result.values[sample].ravel()
-        shown = _strongest(values, check_count("top", top, most=MAX_SHOWN))
+        shown = _strongest(values, check_top(top))
         errors = None if result.stderr is None else result.stderr[sample].ravel()[shown]
-        figure, ax = _bars(ax, [labels[i] for i in shown], values[shown], errors)
+        figure, ax = _signed_bars(ax, [short(labels[i]) for i in shown], values[shown], errors)
         ax.set_xlabel(result.method)
     return figure
 
@@ -93,15 +94,15 @@ def interactions(
     sample = check_sample(result, sample)
     pairs = np.triu(result.interactions(kind, samples=slice(sample, sample + 1))[0])
     assert result.scores is not None
-    shown = _strongest(pairs.ravel(), check_count("top", top, most=MAX_SHOWN))
+    shown = _strongest(pairs.ravel(), check_top(top))
     unit = result.scores[sample].std() if kind == "effect" else 1
     shown = shown[np.abs(pairs.ravel()[shown]) > _ROUNDING * unit]
     first, second = np.unravel_index(shown, pairs.shape)
     strengths = pairs[first, second]
     if not _is_image(result) or names is not None:
-        labels = group_labels(result, names)
+        labels = [short(label, _LONGEST_IN_PAIR) for label in group_labels(result, names)]
         titles = [f"{labels[i]} × {labels[j]}" for i, j in zip(first, second, strict=True)]
-        figure, ax = _bars(ax, titles, strengths, None)
+        figure, ax = _signed_bars(ax, titles, strengths, None)
         ax.set_xlabel(f"interaction ({kind})")
         return figure
     figure, ax = image_canvas(result, sample, image, ax)
@@ -143,14 +144,10 @@ def _strongest(values: np.ndarray, count: int) -> np.ndarray:
     return np.argsort(-np.abs(values), kind="stable")[:count]
 
 
-def _bars(
+def _signed_bars(
     ax: Axes | None, labels: list[str], values: np.ndarray, errors: np.ndarray | None
 ) -> tuple[Figure, Axes]:
-    figure, ax = canvas(ax, (6, 1.1 + 0.26 * len(values)))
-    colours = [RAISES if value > 0 else LOWERS for value in values]
-    ax.barh(range(len(values)), values, height=0.72, xerr=errors, color=colours, ecolor=MUTED)
+    figure, ax = canvas(ax, (6, height_of_bars(len(values))))
+    draw_bars(ax, labels, values, errors, [RAISES if value > 0 else LOWERS for value in values])
     ax.axvline(0, color=MUTED, linewidth=0.8)
-    ax.set_yticks(range(len(values)), [literal(label) for label in labels])
-    ax.set_ylim(max(len(values), 1) - 0.4, -0.6)
-    ax.tick_params(axis="y", length=0)
     return figure, ax

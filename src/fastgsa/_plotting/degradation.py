@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from fastgsa._plotting.canvas import canvas, literal
+from fastgsa._plotting.canvas import canvas, legend_entry
 
 if TYPE_CHECKING:
     from fastgsa._evaluation.degradation import Degradation
@@ -18,13 +18,10 @@ def degradation(
     """Plot the curve, in a band of two standard errors. Curves on one `ax` get a colour each."""
     figure, ax = canvas(ax)
     order = np.argsort(result.counts)
-    counts, accuracy, margin = (
-        result.counts[order],
-        result.accuracy[order],
-        2 * result.stderr[order],
-    )
+    counts, accuracy = result.counts[order], result.accuracy[order]
+    margin = 2 * result.stderr[order]
     marker = "o" if len(counts) <= 12 else None
-    (line,) = ax.plot(counts, accuracy, marker=marker, label=literal(label or ""))
+    (line,) = ax.plot(counts, accuracy, marker=marker, label=legend_entry(label or ""))
     ax.fill_between(
         counts, accuracy - margin, accuracy + margin, color=line.get_color(), alpha=0.2, lw=0
     )

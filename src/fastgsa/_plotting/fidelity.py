@@ -7,7 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fastgsa._evaluation.fidelity import FidelityCurves
-from fastgsa._plotting.canvas import ACCENT, MAIN, canvas, literal
+from fastgsa._plotting.canvas import canvas, legend_entry
+
+_VERBS = {"deletion": "removed", "insertion": "inserted"}
 
 
 def fidelity(
@@ -20,7 +22,7 @@ def fidelity(
     Args:
         results: What `deletion` or `insertion` returns, or a list or dict of such results. The
             keys of a dict become labels.
-        ax: The axes to draw on.
+        ax: The axes to draw on. Curves already there keep their colours and labels.
 
     Examples:
         >>> import numpy as np, fastgsa as gsa
@@ -36,16 +38,14 @@ def fidelity(
     if not labelled or not all(isinstance(result, FidelityCurves) for _, result in labelled):
         raise TypeError("results must come from deletion or insertion: one, or a list or dict.")
     figure, ax = canvas(ax)
-    colours = [MAIN, ACCENT] if len(labelled) <= 2 else [f"C{i}" for i in range(len(labelled))]
-    lines, labels = [], []
-    for (name, result), colour in zip(labelled, colours, strict=False):
+    for name, result in labelled:
         curve = result.curves.mean(0)
-        lines += ax.plot(result.fractions, curve, color=colour)
+        label = f"{result.metric if name is None else name} (area {result.auc.mean():.3g})"
+        (line,) = ax.plot(result.fractions, curve, label=legend_entry(label))
         if len(labelled) <= 2:
-            ax.fill_between(result.fractions, curve, color=colour, alpha=0.12, linewidth=0)
-        labels.append(f"{result.metric if name is None else name} (area {result.auc.mean():.3g})")
-    verbs = {"deletion": "removed", "insertion": "inserted"}
-    moved = " or ".join(dict.fromkeys(verbs[result.metric] for _, result in labelled))
+            ax.fill_between(result.fractions, curve, color=line.get_color(), alpha=0.12, lw=0)
+    drawn = {_VERBS[result.metric] for _, result in labelled} | set(ax.get_xlabel().split())
+    moved = " or ".join(verb for verb in _VERBS.values() if verb in drawn)
     ax.set(xlabel=f"share of the input {moved}", ylabel="score", xlim=(0, 1))
-    ax.legend(lines, map(literal, labels), frameon=False)
+    ax.legend(frameon=False)
     return figure

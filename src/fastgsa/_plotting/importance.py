@@ -11,13 +11,12 @@ from matplotlib.figure import Figure
 
 from fastgsa._importance import Importance
 from fastgsa._inputs.options import check_choice, check_count, check_flag
-from fastgsa._plotting.canvas import ACCENT, MAIN, MUTED, canvas, literal
+from fastgsa._plotting.bars import check_top, draw_bars, height_of_bars
+from fastgsa._plotting.canvas import ACCENT, MAIN, canvas, literal, short
 
 MAX_PANELS = 100
-MAX_BARS = 500
 _PANELS_PER_ROW = {"bars": 3, "heatmap": 5}
 _COLOUR_CHANNELS = 4
-_LONGEST_LABEL = 40
 
 
 class _Map(NamedTuple):
@@ -55,7 +54,7 @@ def importance(
     titled = _titled(results)
     check_choice("kind", kind, ("auto", "bars", "heatmap"))
     check_choice("channels", channels, ("mean", "each"))
-    check_count("top", top, most=MAX_BARS)
+    top = check_top(top)
     images = all(result.values.ndim in (2, 3) for _, result in titled)
     if kind == "heatmap" and not images:
         raise ValueError("kind='heatmap' needs samples of two or three axes; pass kind='bars'.")
@@ -106,33 +105,28 @@ def _bar_panels(
     titled: list[tuple[str, Importance]], top: int, adjusted: bool, label: str, ax: Any
 ) -> Figure:
     bars = min(top, max(result.values.size for _, result in titled))
-    size = (5 if len(titled) == 1 else 4, 1.1 + 0.26 * bars)
+    size = (5 if len(titled) == 1 else 4, height_of_bars(bars))
     panels = _panels(ax, len(titled), _PANELS_PER_ROW["bars"], size)
     for panel, (title, result) in zip(panels, titled, strict=True):
         figure, _ = canvas(panel)
         hidden = f"top {top} of {result.values.size:,}" if result.values.size > top else ""
         panel.set(title=literal(": ".join(filter(None, [title, hidden]))), xlabel=label)
-        _draw_bars(panel, result, result.order[:top], adjusted)
+        _bars_and_floors(panel, result, result.order[:top], adjusted)
     limits = np.array([panel.get_xlim() for panel in panels])
     for panel in panels:
         panel.set_xlim(limits.min(), limits.max())
     return figure
 
 
-def _draw_bars(ax: Axes, result: Importance, shown: np.ndarray, adjusted: bool) -> None:
+def _bars_and_floors(ax: Axes, result: Importance, shown: np.ndarray, adjusted: bool) -> None:
     places = np.arange(len(shown))
     lengths = (result.adjusted if adjusted else result.values).ravel()[shown]
     errors = None if result.stderr is None else result.stderr.ravel()[shown]
-    ax.barh(places, lengths, height=0.72, xerr=errors, color=MAIN, ecolor=MUTED, capsize=2)
+    draw_bars(ax, [short(result.label(feature)) for feature in shown], lengths, errors, MAIN)
     if result.floor.any() and not adjusted:
         floors = result.floor.ravel()[shown]
         ax.vlines(floors, places - 0.42, places + 0.42, ACCENT, linewidth=2)
         ax.set_xlabel(f"{ax.get_xlabel()} (orange: noise floor)")
-    names = [result.label(feature) for feature in shown]
-    names = [n if len(n) <= _LONGEST_LABEL else n[: _LONGEST_LABEL - 1] + "…" for n in names]
-    ax.set_yticks(places, [literal(name) for name in names])
-    ax.set_ylim(len(shown) - 0.4, -0.6)
-    ax.tick_params(axis="y", length=0)
 
 
 def _maps(title: str, values: np.ndarray, channels: str, channel_axis: int | None) -> list[_Map]:

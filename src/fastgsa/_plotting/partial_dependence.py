@@ -4,16 +4,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.dates import ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from fastgsa._inputs.options import check_count
-from fastgsa._plotting.canvas import MAIN, MUTED, canvas, literal
+from fastgsa._plotting.canvas import MAIN, MUTED, canvas, short
 
 if TYPE_CHECKING:
     from fastgsa._evaluation.partial_dependence import PartialDependence
 
 MAX_CURVES = 5_000
 _OUTPUTS_SHOWN = 10
+_LONGEST_LEVEL = 20
+_LETTERS_ACROSS = 60
 
 
 def partial_dependence(
@@ -31,7 +34,9 @@ def partial_dependence(
         x = grid[order]
     else:
         order = x = np.arange(len(grid))
-        ax.set_xticks(x, [literal(level) for level in grid], rotation=90 * (marker is None))
+        levels = [short(level, _LONGEST_LEVEL) for level in grid]
+        crowded = len(levels) * max(map(len, levels)) > _LETTERS_ACROSS
+        ax.set_xticks(x, levels, rotation=90 * crowded)
     average = result.average[order]
     if average.ndim == 1:
         shown = np.linspace(0, len(result.individual) - 1, rows).astype(int)
@@ -42,6 +47,8 @@ def partial_dependence(
     else:
         for output in np.sort(np.argsort(-np.ptp(average, axis=0))[:_OUTPUTS_SHOWN]):
             ax.plot(x, average[:, output], marker=marker, label=f"output {output}")
-    ax.set(xlabel=literal(result.feature), ylabel="model output")
+    if grid.dtype.kind == "M":
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
+    ax.set(xlabel=short(result.feature, _LETTERS_ACROSS), ylabel="model output")
     ax.legend(frameon=False)
     return figure

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from fastgsa._plotting.canvas import canvas, literal
+from fastgsa._plotting.canvas import canvas, legend_entry
 
 
 def history(
@@ -21,7 +21,7 @@ def history(
         raise ValueError("The tracker has nothing to plot; call update(model) first.")
     steps, values, errors, marginal_values = np.array(sorted(measurements)).T
     figure, ax = canvas(ax)
-    (line,) = ax.plot(steps, values, marker="o", markersize=4, label=literal(label or "value"))
+    (line,) = ax.plot(steps, values, "o-", markersize=4, label=legend_entry(label or "value"))
     color = line.get_color()
     ax.fill_between(steps, values - 1.96 * errors, values + 1.96 * errors, fc=color, alpha=0.2)
     if marginal:
@@ -29,6 +29,7 @@ def history(
             steps, marginal_values, "--", color=color, label=None if label else "marginal_value"
         )
     ax.set(xlabel="step", ylabel="mean dimension")
+    ax.locator_params(axis="x", integer=True)
     if label or marginal:
         ax.legend(frameon=False)
     return figure

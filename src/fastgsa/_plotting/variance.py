@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from fastgsa._plotting.canvas import ACCENT, MAIN, MUTED, canvas, literal
+from fastgsa._plotting.canvas import ACCENT, MAIN, MUTED, canvas, short
 from fastgsa._plotting.importance import importance
 from fastgsa._variance.results import MeanDimension
 
@@ -45,12 +45,12 @@ def _layers(result: MeanDimension, ax: Axes | None) -> Figure:
     ax.plot([layer.mean for layer in layers], ".:", color=MUTED, label="neurons, plain mean")
     # The plain mean, or the output's own value, can lie so high that it would flatten the rest.
     ceiling = 4 * np.nanmax([*weighted, 1])
-    if result.value < ceiling:
+    if result.value < ceiling and np.isfinite(result.stderr):
         interval = result.confidence_interval()
         ax.axhspan(*interval, color=ACCENT, alpha=0.25, label="output, 95% interval")
     ax.set_ylim(0, min(ax.get_ylim()[1], ceiling))
     step = -(-len(names) // _MOST_LABELS)
-    labels = [literal(name) for name in names[::step]]
+    labels = [short(name) for name in names[::step]]
     ax.set_xticks(
         range(0, len(names), step), labels, rotation=60, ha="right", rotation_mode="anchor"
     )
