@@ -140,6 +140,16 @@ def test_floor_is_near_the_permutation_mean(function, measure, target):
     assert_allclose(getattr(gsa, function)(**options).floor, shuffled.floor, rtol=0.15)
 
 
+@every_measure
+@pytest.mark.parametrize("rows", [6, 12, 24, 40])
+def test_floor_is_the_permutation_mean_with_few_rows(function, measure, rows):
+    few = np.arange(rows)
+    X = np.c_[few, few % 2, few < 2, np.maximum(few, 0.8 * rows), few % 5]
+    for y in (few % 2, np.log2(1 + few).astype(int), np.maximum(few - rows + 3, 0)):
+        shuffled = getattr(gsa, function)(X, y, measure=measure, permutations=10_000, rng=0)
+        assert_allclose(getattr(gsa, function)(X, y, measure=measure).floor, shuffled.floor, 0.05)
+
+
 def test_floor_of_ks_has_its_limit():
     x = np.arange(200_000)
     floor = gsa.xi_regression(x, x, partitions=15).floor

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastgsa._importance import Importance
-from fastgsa._inputs.arrays import as_array
-from fastgsa._inputs.columns import is_instance
+from fastgsa._inputs.arrays import as_array, is_instance
 from fastgsa._kernels.arrays import to_numpy
 
 

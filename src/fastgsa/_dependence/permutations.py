@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastgsa._distributed import shared_rng
-from fastgsa._inputs.options import Seed, check_count
+from fastgsa._inputs.options import Seed, check_count, check_seed
 from fastgsa._kernels.threads import spans
 
 MAX_PERMUTATIONS = 1_000_000
@@ -30,6 +30,9 @@ class Shuffles(NamedTuple):
 def plan_shuffles(permutations: int, rows: int, rng: Seed) -> list[Shuffles]:
     """Check `permutations` and `rng`, and cut the shuffles into batches of about 2 MB."""
     permutations = check_count("permutations", permutations, least=0, most=MAX_PERMUTATIONS)
+    if not permutations:
+        check_seed(rng)
+        return []
     batches = spans(permutations, max(1, _INDICES_PER_BATCH // rows))
     seeds = shared_rng(rng).integers(2**63, size=len(batches)).tolist()
     return [Shuffles(b.stop - b.start, rows, seed) for b, seed in zip(batches, seeds, strict=True)]

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastgsa._inputs.arrays import as_array
+from fastgsa._inputs.arrays import as_array, is_instance
 from fastgsa._inputs.objects import EXACT_IN_FLOAT64, as_quantities, is_missing
 from fastgsa._kernels.arrays import Array, is_tensor, to_numpy
 
@@ -19,12 +19,6 @@ class Column(NamedTuple):
     @property
     def missing(self) -> np.ndarray:
         return np.isnan(self.values) if self.levels is None else self.values < 0
-
-
-def is_instance(data: object, library: str, *classes: str) -> bool:
-    """`isinstance` for an optional library. If it is not imported, `data` cannot be from it."""
-    module = sys.modules.get(library)
-    return module is not None and isinstance(data, tuple(getattr(module, c) for c in classes))
 
 
 def is_frame(data: object) -> bool:

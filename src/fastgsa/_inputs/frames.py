@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from fastgsa._inputs.columns import as_floats, is_instance, read_column
+from fastgsa._inputs.arrays import is_instance
+from fastgsa._inputs.columns import as_floats, read_column
 
 # Positions of columns, and a function that gives the (rows, count) values at a slice of them.
 Group = tuple[np.ndarray, Callable[[slice], np.ndarray]]

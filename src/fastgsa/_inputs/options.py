@@ -48,3 +48,9 @@ def make_rng(rng: Seed) -> np.random.Generator:
         raise type(error)(
             f"rng must be a whole number of at least 0, a numpy Generator or None; got {rng!r}."
         ) from None
+
+
+def check_seed(rng: Seed) -> None:
+    """Refuse what `make_rng` would. The usual seeds skip it, since making a generator is slow."""
+    if not (rng is None or (isinstance(rng, int) and rng >= 0)):
+        make_rng(rng)

@@ -13,10 +13,9 @@ from fastgsa._importance import format_position
 from fastgsa._inputs.arrays import as_array, check_row_count
 from fastgsa._inputs.columns import is_frame, kernel_numbers, read_column
 from fastgsa._inputs.frames import column_groups, column_names, series_at
+from fastgsa._inputs.levels import pool_rare_levels, refuse_numbers_as_text
 from fastgsa._kernels.arrays import Array, is_tensor, like, namespace, on_gpu, to_numpy
 from fastgsa._kernels.threads import spans
-
-RARE_LEVEL_ROWS = 10
 
 
 class Block(NamedTuple):
@@ -27,6 +26,8 @@ class Block(NamedTuple):
         load: Gives the (rows, count) values at a slice of `features`.
         categorical: Whether it is a single column of level codes, with -1 for missing.
         kept: The rows to use, if not all.
+        span: What to ask `load` for.
+        load_kept: Gives the values at a slice on some rows alone, where that saves reading.
     """
 
     features: np.ndarray
@@ -34,6 +35,13 @@ class Block(NamedTuple):
     categorical: bool = False
     kept: np.ndarray | None = None
     span: slice = slice(None)
+    load_kept: Callable[[slice, np.ndarray], Array] | None = None
+
+    def split(self, width: int, kept: np.ndarray | None) -> list["Block"]:
+        return [
+            Block(self.features[span], self.load, self.categorical, kept, span, self.load_kept)
+            for span in spans(len(self.features), width)
+        ]
 
     def read(self) -> Array:
         """(rows, features) of uint8, int64, float32 or float64, with any strides, on X's device.
@@ -41,8 +49,12 @@ class Block(NamedTuple):
         It may be the user's own memory, and read-only. Integers may be shifted by a constant.
         Level codes are int64 without gaps, and levels of fewer than 10 rows share one code.
         """
-        values = self.load(self.span)
-        if self.kept is not None:
+        if self.kept is None:
+            values = self.load(self.span)
+        elif self.load_kept is not None:
+            values = self.load_kept(self.span, self.kept)
+        else:
+            values = self.load(self.span)
             values = values[like(self.kept, values)]
         return pool_rare_levels(values) if self.categorical else kernel_numbers(values)
 
@@ -64,11 +76,7 @@ class Table:
 
     def blocks(self, width: int) -> list[Block]:
         """Every feature once, in independent pieces of at most `width`. Nothing is read yet."""
-        return [
-            part._replace(features=part.features[span], kept=self.kept, span=span)
-            for part in self.parts
-            for span in spans(len(part.features), width)
-        ]
+        return [block for part in self.parts for block in part.split(width, self.kept)]
 
     def score(
         self, blocks: list[Block], score_blocks: Callable[[list[Block]], list[np.ndarray]]
@@ -90,7 +98,8 @@ class Table:
 
     def take(self, rows: np.ndarray) -> "Table":
         """The same features on these rows, in this order. Nothing is copied."""
-        return replace(self, rows=len(rows), kept=rows if self.kept is None else self.kept[rows])
+        kept = rows if self.kept is None else self.kept[rows]
+        return Table(len(rows), self.shape, self.names, self.parts, kept, self.on_gpu)
 
     def label(self, feature: int) -> str:
         """What an error calls the feature at a flat position."""
@@ -112,13 +121,6 @@ def read_table(name: str, data: Any) -> Table:
     if table.size == 0:
         raise ValueError(f"{name} has no features; pass at least one column.")
     return table
-
-
-def pool_rare_levels(codes: np.ndarray) -> np.ndarray:
-    """Renumber level codes from 0, with one last code for all rare levels. -1 stays."""
-    common = np.bincount(codes.ravel() + np.int64(1), minlength=2)[1:] >= RARE_LEVEL_ROWS
-    renumbered = np.where(common, np.cumsum(common) - 1, np.count_nonzero(common))
-    return np.append(renumbered, -1)[codes]
 
 
 def _read_frame(name: str, frame: Any) -> Table:
@@ -147,6 +149,8 @@ def _read_array(name: str, data: Any) -> Table:
 
 def _numeric_part(array: Array) -> Block:
     """All features of an array, in the order in which they lie in memory."""
+    if array.ndim == 2:
+        return Block(np.arange(array.shape[1]), lambda span: array[:, span])
     strides = array.stride() if is_tensor(array) else array.strides
     axes = sorted(range(1, array.ndim), key=lambda axis: -abs(strides[axis]))
     size = math.prod(array.shape[1:])
@@ -166,6 +170,7 @@ def _numeric_part(array: Array) -> Block:
 
 def _single(name: str, feature: int, data: Any) -> Block:
     values, levels = read_column(name, data)
-    if levels is not None:  # kept for the whole call, so kept small
-        values = values.astype(np.min_scalar_type(-len(levels) - 1))
+    if levels is not None:
+        refuse_numbers_as_text(name, values, levels)
+        values = values.astype(np.min_scalar_type(-len(levels) - 1))  # held for the whole call
     return Block(np.array([feature]), lambda span: values[:, None], levels is not None)

@@ -55,7 +55,9 @@ def missing_rows(name: str, table: Table, nan_policy: str) -> np.ndarray:
     def scan(block: Block) -> list[int]:
         values = block.read()
         xp = namespace(values)
-        if not block.categorical and ("int" in str(values.dtype) or xp.isfinite(values).all()):
+        if not block.categorical and (
+            values.dtype in (xp.uint8, xp.int64) or xp.isfinite(values).all()
+        ):
             return []
         if (infinite := to_numpy(xp.isinf(values).any(0))).any():
             raise _infinite_error(f"{name}'s {table.label(block.features[infinite][0])}")

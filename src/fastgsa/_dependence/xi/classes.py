@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from fastgsa._dependence.xi import floors
+from fastgsa._dependence.xi.interpolation import Floor
 from fastgsa._dependence.xi.measure import Cells, Measure
 from fastgsa._kernels.arrays import Array, like, to_numpy
 from fastgsa._kernels.cells import merge_bytes
@@ -39,20 +40,20 @@ class LabelMeasure(Measure):
         counts = cell_counts(cells.codes, arrangements, cells.sizes.shape[1], self.table_width)
         return self._from_counts(to_numpy(counts), cells.sizes)
 
-    def observe(self, columns: Array, partitions: int) -> tuple[np.ndarray, np.ndarray]:
+    def observe_numbers(self, columns: Array, partitions: int) -> tuple[np.ndarray, np.ndarray]:
         if not has_joint_histogram(columns, partitions, self.table_width):
-            return super().observe(columns, partitions)
+            return super().observe_numbers(columns, partitions)
         labels = like(self.arrangement[None], columns)
         by_byte = cell_counts(columns, labels, 256, self.table_width)[0]
         counts = to_numpy(merge_bytes(by_byte, partitions))
         sizes = counts.sum(-1)
-        return self.average(self._from_counts(counts, sizes), sizes), sizes
+        return self._from_counts(counts, sizes), sizes
 
     def null_distances(self, sizes: np.ndarray) -> np.ndarray:
         return self._floor(sizes)
 
     @cached_property
-    def _floor(self) -> floors.Floor:
+    def _floor(self) -> Floor:
         rows = len(self.arrangement)
         if self.name == "l2":
             return floors.quadratic(rows, 1 - np.square(self.totals / rows).sum())
@@ -67,8 +68,9 @@ class LabelMeasure(Measure):
         q = counts / np.maximum(sizes, 1)[..., None]  # (..., features, cells, classes)
         if self.name == "kuiper":
             # NumPy reduces a short last axis slowly.
-            gaps = np.subtract(np.moveaxis(q, -1, 0), p.reshape(-1, *[1] * (q.ndim - 1)), order="C")
-            return sizes * np.ptp(gaps, axis=0)
+            by_class = q.transpose(-1, *range(q.ndim - 1))
+            gaps = np.subtract(by_class, p.reshape(-1, *[1] * (q.ndim - 1)), order="C")
+            return sizes * (gaps.max(0) - gaps.min(0))
         return sizes * np.einsum("...c->...", TERMS[self.name](p, q))
 
 

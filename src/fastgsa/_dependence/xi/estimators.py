@@ -2,12 +2,16 @@
 
 from typing import Any
 
+import numpy as np
+
+from fastgsa._dependence.interrupts import LONG_VALUES, Job
 from fastgsa._dependence.xi.classes import LABEL_MEASURES, LabelMeasure
 from fastgsa._dependence.xi.numbers import NUMBER_MEASURES, number_measure
 from fastgsa._dependence.xi.scoring import choose_partitions, score_features
 from fastgsa._distributed import distributable
 from fastgsa._importance import Importance
 from fastgsa._inputs.options import Seed, check_choice
+from fastgsa._inputs.table import Table
 from fastgsa._inputs.target import read_data
 
 
@@ -89,6 +93,19 @@ def xi_regression(
     """
     check_choice("measure", measure, NUMBER_MEASURES)
     table, numbers = read_data(X, y, family="xi", classes=False, nan_policy=nan_policy)
+    return score_against_numbers(table, numbers, measure, partitions, permutations, rng, progress)
+
+
+def score_against_numbers(
+    table: Table,
+    y: np.ndarray,
+    measure: str,
+    partitions: int | None,
+    permutations: int,
+    rng: Seed,
+    progress: bool | None,
+) -> Importance:
+    """`xi_regression` on data that has been read."""
     partitions = choose_partitions(partitions, table.rows)
-    statistic = number_measure(measure, numbers, partitions)
+    statistic = Job(table.rows > LONG_VALUES).run(number_measure, measure, y, partitions)
     return score_features(table, statistic, partitions, permutations, rng, progress)

@@ -54,10 +54,14 @@ class Measure(ABC):
         distances = self.weighted_distances(cells, like(arrangements, cells.codes))
         return self.average(distances, cells.sizes)
 
-    def observe(self, columns: Array, partitions: int) -> tuple[np.ndarray, np.ndarray]:
-        """ξ of numeric (features, rows) columns, and the sizes of their cells."""
+    def observe(self, cells: Cells) -> np.ndarray:
+        """n_k·ζ of y as it is: (features, cells)."""
+        return self.weighted_distances(cells, like(self.arrangement[None], cells.codes))[0]
+
+    def observe_numbers(self, columns: Array, partitions: int) -> tuple[np.ndarray, np.ndarray]:
+        """The same for numeric (features, rows) columns, and the sizes of their cells."""
         cells = cut_into_cells(columns, partitions)
-        return self.values(cells, self.arrangement[None])[0], cells.sizes
+        return self.observe(cells), cells.sizes
 
     def average(self, distances: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         """Σ n_k·ζ / n. Rounding neither takes it below 0, nor lifts a constant feature above."""

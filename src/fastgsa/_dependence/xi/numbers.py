@@ -7,6 +7,7 @@ import numpy as np
 
 from fastgsa._dependence.xi import floors
 from fastgsa._dependence.xi.classes import LabelMeasure
+from fastgsa._dependence.xi.interpolation import Floor
 from fastgsa._dependence.xi.measure import Cells, Measure, cut_into_cells
 from fastgsa._kernels.arrays import Array, like, to_numpy
 from fastgsa._kernels.cdf_sweep import cdf_extremes, cdf_squares
@@ -61,7 +62,7 @@ class CdfExtremes(Measure):
         return self._floor(sizes)
 
     @cached_property
-    def _floor(self) -> floors.Floor:
+    def _floor(self) -> Floor:
         ends = self.up_to[self.below == np.arange(len(self.below), dtype=np.int32)]
         return floors.cdf_extremes(ends, both_sides=self.name == "kuiper")
 
@@ -113,19 +114,18 @@ class CorrelationRatio(Measure):
 def _rank(y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The rows in the order of y, and how many values are below, and at most, each in turn."""
     order, ordered = _sort(y)
-    starts_run = np.r_[True, ordered[1:] != ordered[:-1], True]
-    edges = np.arange(len(y) + 1, dtype=np.int32)
-    if starts_run.all():
+    starts_run, edges = np.ones(len(y) + 1, bool), np.arange(len(y) + 1, dtype=np.int32)
+    if np.count_nonzero(np.not_equal(ordered[1:], ordered[:-1], starts_run[1:-1])) == len(y) - 1:
         return order, edges[:-1], edges[1:]
     edges = edges[starts_run]
-    lengths = np.diff(edges)
+    lengths = edges[1:] - edges[:-1]
     return order, edges[:-1].repeat(lengths), edges[1:].repeat(lengths)
 
 
 def _sort(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The order of y, and y in it. A long y is cut into cells, which are sorted in cache."""
     if len(y) < _LONG_ROWS:
-        order = np.argsort(y).astype(np.int32)
+        order = y.argsort().astype(np.int32)
         return order, y[order]
     cells = cut_into_cells(np.ascontiguousarray(y)[None], _SORTED_PIECES)
     order, ordered = np.argsort(cells.codes[0], kind="stable").astype(np.int32), np.empty_like(y)

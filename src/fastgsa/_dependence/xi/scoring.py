@@ -1,10 +1,11 @@
 """Scoring every feature of a table, block by block."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
+from fastgsa._dependence.interrupts import LONG_VALUES, Advance, Job
 from fastgsa._dependence.permutations import Shuffles, plan_shuffles, summarise_null
 from fastgsa._dependence.xi.measure import Cells, Measure, cut_into_cells, level_cells
 from fastgsa._importance import Importance
@@ -16,21 +17,19 @@ from fastgsa._kernels.threads import get_num_threads, parallel_map, spans
 from fastgsa._progress import progress_bar
 
 MAX_ROWS = 2**31 - 1
-_DEFAULT_PARTITIONS = (2, 48)
+_FEWEST_PARTITIONS, _MOST_PARTITIONS = 2, 48  # by default
 _TABLE_ENTRIES = 1 << 16  # of a task's counts, which then stay in cache
 _VALUES_PER_TASK = 1 << 24
 _GPU_TASK_FACTOR = 64  # a card's tasks are that much larger, since each ends in a wait
 _LEAST_CELLS_HELD = 1 << 22
 _RESULTS_HELD = 1 << 19
 
-Advance = Callable[[int], object]
-
 
 def choose_partitions(partitions: int | None, rows: int) -> int:
     if rows > MAX_ROWS:
         raise ValueError(f"X has {rows:,} rows; pass a sample of at most {MAX_ROWS:,}.")
     if partitions is None:
-        return int(np.clip(round(rows ** (1 / 3)), *_DEFAULT_PARTITIONS))
+        return min(max(round(rows ** (1 / 3)), _FEWEST_PARTITIONS), _MOST_PARTITIONS)
     return min(check_count("partitions", partitions, least=2), rows)  # more would stay empty
 
 
@@ -48,17 +47,14 @@ def score_features(
 
     def score_blocks(chosen: list[Block]) -> list[np.ndarray]:
         if not shuffles:
-            return parallel_map(
-                lambda b: _score_block(b, measure, partitions, advance), chosen, serial=table.on_gpu
-            )
-        return [
-            result
-            for group in _groups(table, chosen)
-            for result in _test_blocks(group, measure, partitions, shuffles, advance, table.on_gpu)
-        ]
+            score = partial(_score_block, measure, partitions, job.advance)
+            return parallel_map(score, chosen, serial=table.on_gpu)
+        test = partial(_test_blocks, measure, partitions, shuffles, job.advance, table.on_gpu)
+        return [result for group in _groups(table, chosen) for result in test(group)]
 
     with progress_bar(progress, table.size * (1 + permutations), "Xi", "score") as advance:
-        values, floor, *pvalues = table.score(blocks, score_blocks)
+        job = Job(table.rows * table.size > LONG_VALUES and not table.on_gpu, advance)
+        values, floor, *pvalues = table.score(blocks, partial(job.run, score_blocks))
     name = f"Xi, {measure.name}"
     return Importance(values, floor, name, table.names, pvalues=pvalues[0] if pvalues else None)
 
@@ -71,7 +67,7 @@ def plan_blocks(table: Table, entries: int) -> list[Block]:
         if width > 1:
             width = block_width(part.load(slice(0, 1)), table.rows, table.size)
             width = min(width, max(1, max(_TABLE_ENTRIES, width * table.rows // 16) // entries))
-        blocks += replace(table, parts=(part,)).blocks(width)
+        blocks += part.split(width, table.kept)
     return blocks
 
 
@@ -81,15 +77,15 @@ def read_cells(block: Block, partitions: int) -> Cells:
     return cut_into_cells(as_columns(block.read()), partitions)
 
 
-def _score_block(block: Block, measure: Measure, partitions: int, advance: Advance) -> np.ndarray:
+def _score_block(measure: Measure, partitions: int, advance: Advance, block: Block) -> np.ndarray:
     """Values and floors: (2, features)."""
     if block.categorical:
         cells = read_cells(block, partitions)
-        values, sizes = measure.values(cells, measure.arrangement[None])[0], cells.sizes
+        distances, sizes = measure.observe(cells), cells.sizes
     else:
-        values, sizes = measure.observe(as_columns(block.read()), partitions)
-    advance(len(values))
-    return np.stack([values, measure.average(measure.null_distances(sizes), sizes)])
+        distances, sizes = measure.observe_numbers(as_columns(block.read()), partitions)
+    advance(len(sizes))
+    return measure.average(np.array([distances, measure.null_distances(sizes)]), sizes)
 
 
 def _groups(table: Table, blocks: list[Block]) -> Iterator[list[Block]]:
@@ -110,12 +106,12 @@ def _groups(table: Table, blocks: list[Block]) -> Iterator[list[Block]]:
 
 
 def _test_blocks(
-    blocks: list[Block],
     measure: Measure,
     partitions: int,
     shuffles: list[Shuffles],
     advance: Advance,
     serial: bool,
+    blocks: list[Block],
 ) -> list[np.ndarray]:
     """Values, floors and p-values, (3, features) for each block. Cells are computed once."""
     cells = parallel_map(lambda block: read_cells(block, partitions), blocks, serial=serial)
