@@ -3,8 +3,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastgsa as gsa
+from fastgsa._kernels.cpu import _gram_matrices
 from fastgsa._kernels.cpu import gram_sums as backend
-from fastgsa._kernels.cpu._gram_panels import square_distances
+from fastgsa._kernels.cpu._gram_matrices import gram_matrix, square_distances
 from fastgsa._kernels.gram_sums import ROW_STEP, gram_sums
 from fastgsa._kernels.threads import spans
 from tests.kernels.references import gram_sums as reference
@@ -43,10 +44,13 @@ def test_offsets_outliers_and_far_clusters_cost_no_accuracy(dtype):
     check(X, Y, 2.0, 1.0)
 
 
-def test_square_distances_of_a_sample_are_zero_for_equal_rows():
+@pytest.mark.parametrize("work", [1, 10**9])
+def test_a_sample_written_out_has_zeros_for_equal_rows(work, monkeypatch):
+    monkeypatch.setattr(_gram_matrices, "_WORK_PER_TASK", work)
     X = np.tile(points(21, np.float64)[0], (2, 1))
-    expected = np.triu(np.square((X[:, None] - X) / 0.3).sum(-1))
-    assert_allclose(square_distances(X, 0.3), expected, rtol=1e-12)
+    squares = np.square((X[:, None] - X) / 0.3).sum(-1)
+    assert_allclose(square_distances(X, 0.3), squares[np.tril_indices(42, -1)], rtol=1e-12)
+    assert_allclose(gram_matrix(X, 3.0), np.expm1(-squares / 200), rtol=1e-11)
 
 
 def test_any_strides():
@@ -56,6 +60,7 @@ def test_any_strides():
 
 def test_small_tiles_and_slices_add_up_whatever_the_threads(monkeypatch):
     monkeypatch.setattr(backend, "TILE_VALUES", 2000)
+    monkeypatch.setattr(backend, "_THREADED_WORK", 0)
     X, Y = points(2 * ROW_STEP + 13, np.float64)
     totals = []
     for threads in (1, 3):

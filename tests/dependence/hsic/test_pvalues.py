@@ -70,7 +70,7 @@ def test_two_binary_columns_get_the_exact_p_value(ones_x, ones_y, unbiased):
 def test_sampled_nulls_have_the_exact_mean_and_spread(share_x, share_y, unbiased):
     rng = np.random.default_rng(0)
     x, y = (scalars(rng.normal(size=60) * (rng.random(60) < s) + 0.3) for s in (share_x, share_y))
-    null = excess(scalar_sampler(x, y, 0).draw(10_000, rng), x.norms, y.norms, unbiased)
+    null = excess(scalar_sampler(x, y, 0, int).draw(10_000, rng), x.norms, y.norms, unbiased)
     null /= null_deviation(x.norms, y.norms, unbiased)
     assert (null.mean(), null.std()) == pytest.approx((0, 1), abs=0.05)
 

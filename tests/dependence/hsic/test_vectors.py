@@ -87,7 +87,7 @@ def test_tiled_and_stored_permutations_agree(unbiased, monkeypatch):
     X, Y = problem(60)
     options = {"permutations": 200, "rng": 0, "unbiased": unbiased}
     stored = gsa.hsic(X, Y[::-1], **options)
-    monkeypatch.setattr(vector_pairs, "MEDIAN_ROWS", 0)
+    monkeypatch.setattr(vector_pairs, "_STORED_ROWS", 0)
     assert 0.05 < gsa.hsic(X, Y[::-1], **options).pvalue == stored.pvalue < 0.95
 
 

@@ -1,6 +1,5 @@
 """Scoring the columns of a table against one target, block by block."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -16,6 +15,7 @@ from fastgsa._dependence.hsic.scalars import (
     read_scalars,
 )
 from fastgsa._dependence.hsic.statistic import Traces, estimate
+from fastgsa._dependence.interrupts import LONG_VALUES, Advance, Job
 from fastgsa._dependence.permutations import Shuffles
 from fastgsa._inputs.table import Block, Table
 from fastgsa._kernels.arrays import Array, like, to_numpy
@@ -47,22 +47,22 @@ def score_features(
     blocks = table.blocks(-(-table.size // -(-table.size // width)))  # of about equal width
     total, unit = table.size * max(options.permutations, 1), "shuffle" if shuffles else "feature"
     with progress_bar(progress, total, "HSIC", unit) as advance:
-        scorer = _Scorer(table, y, options, advance)
+        # Even short columns may have their nulls sampled for seconds, on a thread of the pool.
+        job = Job((table.rows > LONG_VALUES or len(blocks) > 1) and not table.on_gpu, advance)
+        scorer = Job(table.rows > LONG_VALUES).run(_Scorer, table, y, options, job.advance)
 
         def score_blocks(chosen: list[Block]) -> list[np.ndarray]:
             if shuffles:  # these are the parallel tasks, which keeps each one short
                 return [scorer.permuted(block, shuffles) for block in chosen]
             return parallel_map(partial(scorer.analytic, step=step), chosen, serial=table.on_gpu)
 
-        return table.score(blocks, score_blocks)
+        return table.score(blocks, partial(job.run, score_blocks))
 
 
 class _Scorer:
     """The target, read once, and the ways to score a block of features against it."""
 
-    def __init__(
-        self, table: Table, y: np.ndarray, options: Options, advance: Callable[[int], object]
-    ) -> None:
+    def __init__(self, table: Table, y: np.ndarray, options: Options, advance: Advance) -> None:
         self.table, self.options, self.advance = table, options, advance
         self.y, self.at_y = read_scalars(lambda _: "y", y[None], options.rule_y)
         self.codes: np.ndarray | None = None  # each row's rank among y's values, if those are few
@@ -99,6 +99,7 @@ class _Scorer:
     def _read(self, columns: Array, block: Block, first: int) -> tuple[Scalars, Places, Places]:
         rule = LEVEL_BANDWIDTH if block.categorical else self.options.rule_x
         x, at_x = read_scalars(partial(self._name, block.features[first:]), columns, rule)
+        self.advance(0)
         return x, at_x, Places(*(like(part, columns) for part in self.at_y))
 
     def _from_counts(
@@ -120,7 +121,7 @@ class _Scorer:
         y, unbiased = self.y, self.options.unbiased
         pvalues = np.full(len(observed.whole), np.nan)
         if self.options.pvalues:
-            sampler = partial(scalar_sampler, x, y)
+            sampler = partial(scalar_sampler, x, y, advance=self.advance)
             pvalues = default_pvalues(observed, x, y, unbiased, sampler, self.options.seed)
         self.advance(len(pvalues))
         return np.array([*estimate(observed, x.norms, y.norms, unbiased), pvalues])

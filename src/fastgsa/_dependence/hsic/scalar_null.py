@@ -7,6 +7,7 @@ from fastgsa._dependence.hsic.pvalues import Sampler
 from fastgsa._dependence.hsic.scalars import Scalars, pair_traces
 from fastgsa._dependence.hsic.statistic import Traces, join
 from fastgsa._dependence.hsic.sweep import REACH
+from fastgsa._dependence.interrupts import Advance
 from fastgsa._kernels.arrays import like, on_gpu
 from fastgsa._kernels.cpu._jit import jit
 from fastgsa._kernels.grid_moments import Places
@@ -28,7 +29,7 @@ def shuffled_traces(
     )
 
 
-def scalar_sampler(x: Scalars, y: Scalars, column: int) -> Sampler:
+def scalar_sampler(x: Scalars, y: Scalars, column: int, advance: Advance) -> Sampler:
     """Works from the sorted values, so the draws do not depend on the order of the rows."""
     sides = [(x.factor(column), *x.values(column)), (y.factors, *y.values(0))]
     swap = y.uncommon[0] < x.uncommon[column]
@@ -54,6 +55,7 @@ def scalar_sampler(x: Scalars, y: Scalars, column: int) -> Sampler:
             partners = np.empty((span.stop - span.start, len(rows)), np.int64)
             _deal(pool, rng.random((len(partners), draws)), partners)
             batches.append(pair_traces(rarer, other, at_rarer, at_other, weights, partners))
+            advance(0)
         return join(batches)
 
     cells = int(np.ptp(rarer.cells))

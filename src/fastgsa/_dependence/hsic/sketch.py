@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fastgsa._dependence.hsic.factor import CELL_WIDTH
+from fastgsa._dependence.hsic.spectrum import leading_spectra
 from fastgsa._dependence.hsic.statistic import Norms
-from fastgsa._kernels.cpu._jit import jit
+from fastgsa._kernels.cpu._jit import REORDER_SUMS, jit
 from fastgsa._kernels.grid_moments import Grids
 
-_EIGENVALUES = 12
 _SKETCH_CELLS = 32
 _CROWDED = 8  # a cell with over an eighth of the rows gets two points
 
@@ -44,12 +44,12 @@ def describe(
     sums = np.zeros((7, len(grams)))
     _center(grams, weights, norms.rows, np.empty(weights.shape[1]), sums)
     squares, diagonal, repeats, cubes, mixed, between, diagonal_cubes = sums
-    spectrum = np.linalg.eigvalsh(grams)[:, ::-1]
+    spectrum, triangles = leading_spectra(grams)
     left_out = np.maximum(norms.rest - squares, 0.0) * (local_rows > 0)
-    triangles = (spectrum * spectrum * spectrum).sum(1) + repeats + left_out * local_rows
+    triangles += repeats + left_out * local_rows
     c, d = _root_of_ratio(norms.rest, squares + left_out), _root_of_ratio(norms.diagonal, diagonal)
     return Shape(
-        spectrum[:, :_EIGENVALUES].copy(),
+        spectrum,
         triangles * c**3,
         (cubes + left_out) * c**3,
         mixed * c * c * d,
@@ -125,7 +125,7 @@ def _fill_grams(points: np.ndarray, weights: np.ndarray, grams: np.ndarray) -> N
                 grams[column, a, b] = grams[column, b, a] = entry
 
 
-@jit()
+@jit(fastmath=REORDER_SUMS)
 def _center(
     grams: np.ndarray, all_weights: np.ndarray, n: int, row_sums: np.ndarray, sums: np.ndarray
 ) -> None:
@@ -142,6 +142,7 @@ def _center(
             row_sums[a], mean = row_sum, mean + weights[a] * row_sum / n
         for a in range(size):
             d, shift = 2 * (mean - row_sums[a]) / n, row_sums[a] - mean * n / (n - 1)
+            own = gram[a, a] - (shift + row_sums[a]) * (1 / (n - 2))
             squares = cubes = between = 0.0
             for b in range(size):
                 entry = gram[a, b] - (shift + row_sums[b]) * (1 / (n - 2))
@@ -149,8 +150,8 @@ def _center(
                 squares, cubes = squares + summed * entry, cubes + summed * entry * entry
                 between += summed * (mean - row_sums[b])
                 gram[a, b] = entry * (math.sqrt(weights[a] * weights[b]) - (a == b))
-                if a == b:  # contrasts among a point's own rows have the eigenvalue −entry
-                    sums[2, variable] -= (weights[a] - 1) * entry * entry * entry
+            # Contrasts among a point's own rows have the eigenvalue −own.
+            sums[2, variable] -= (weights[a] - 1) * own * own * own
             sums[0, variable] += weights[a] * squares
             sums[1, variable] += weights[a] * d * d
             sums[3, variable] += weights[a] * cubes

@@ -1,25 +1,17 @@
 """The statistic and p-value of two sets of vectors."""
 
 import math
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
-from fastgsa._dependence.hsic.bandwidths import MEDIAN_ROWS
 from fastgsa._dependence.hsic.options import Options
+from fastgsa._dependence.hsic.points import Points, read_points, side_by_side
 from fastgsa._dependence.hsic.pvalues import Sampler, default_pvalues, permutation_pvalues
 from fastgsa._dependence.hsic.statistic import Traces, estimate, join
-from fastgsa._dependence.hsic.vectors import (
-    Points,
-    Vectors,
-    centered_traces,
-    pair_cost,
-    read_points,
-    sample_gram,
-    side_by_side,
-    sum_pairs,
-)
+from fastgsa._dependence.hsic.vectors import centered_traces, compare, pair_cost, sum_pairs
+from fastgsa._dependence.interrupts import LONG_VALUES, Advance, Job
+from fastgsa._dependence.permutations import Shuffles
 from fastgsa._inputs.table import Table
 from fastgsa._kernels.arrays import on_gpu
 from fastgsa._kernels.cpu._jit import REORDER_SUMS, jit
@@ -29,42 +21,49 @@ from fastgsa._progress import progress_bar
 # In the units of `pair_cost`. A longer task keeps all threads busy by itself.
 _AFFORDABLE, _SHORT_TASK, _STORED_PAIR_COST = 1e11, 2e9, 20
 _PAIRS_PER_TASK = 1 << 22
+_STORED_ROWS = 1000
+_THREADED_VALUES = 1 << 12  # fewer are read before another thread would wake
 
 
 def score_vectors(X: Table, Y: Table, options: Options, progress: bool | None) -> np.ndarray:
     """(4, 1): the value, raw value, floor and p-value."""
-    shuffles, unbiased, pairs = options.plan(X.rows), options.unbiased, math.comb(X.rows, 2)
-    sides = [("X", X, options.rule_x), ("Y", Y, options.rule_y)]
-    at_x, at_y = side_by_side(
-        *parallel_map(lambda side: read_points(*side), sides, serial=X.on_gpu or Y.on_gpu)
-    )
+    shuffles, pairs = options.plan(X.rows), math.comb(X.rows, 2)
+    long = X.rows * (X.size + Y.size) > LONG_VALUES and not (X.on_gpu or Y.on_gpu)
     with progress_bar(progress, pairs * (1 + options.permutations), "HSIC", "pair") as advance:
-        products, row_sums = sum_pairs(at_x, at_y, advance)
-        x, y = Vectors(at_x, products[0], row_sums[0]), Vectors(at_y, products[2], row_sums[1])
-        observed, null = centered_traces(products[1], *row_sums), _Null(at_x, at_y)
-        pvalue = np.full(1, np.nan)
-        if shuffles:
-            traces = join(null.traces(batch.draw(), advance) for batch in shuffles)
-            pvalue = permutation_pvalues(observed, traces, x.norms, y.norms, unbiased)
-        elif options.pvalues:
-            pvalue = default_pvalues(observed, x, y, unbiased, null.sampler, options.seed)
+        job = Job(long, advance)
+        return job.run(_score, X, Y, options, shuffles, job.advance)
+
+
+def _score(
+    X: Table, Y: Table, options: Options, shuffles: list[Shuffles], advance: Advance
+) -> np.ndarray:
+    sides, unbiased = [("X", X, options.rule_x), ("Y", Y, options.rule_y)], options.unbiased
+    serial = X.on_gpu or Y.on_gpu or X.rows * (X.size + Y.size) < _THREADED_VALUES
+    points = side_by_side(*parallel_map(lambda side: read_points(*side), sides, serial=serial))
+    x, y, observed = compare(*points, advance)
+    null, pvalue = _Null(*points, advance), np.full(1, np.nan)
+    if shuffles:
+        traces = join(null.traces(batch.draw(), advance) for batch in shuffles)
+        pvalue = permutation_pvalues(observed, traces, x.norms, y.norms, unbiased)
+    elif options.pvalues:
+        pvalue = default_pvalues(observed, x, y, unbiased, null.sampler, options.seed)
     return np.array([*estimate(observed, x.norms, y.norms, unbiased), pvalue])
 
 
 class _Null:
-    """The permutation null. Gram matrices no larger than the median's subsample are kept."""
+    """The permutation null. Small Gram matrices are kept, and larger ones made for each shuffle."""
 
-    def __init__(self, x: Points, y: Points) -> None:
-        self.x, self.y, self.rows = x, y, len(x.values)
-        self.pairs, self.small = math.comb(self.rows, 2), self.rows <= MEDIAN_ROWS
+    def __init__(self, x: Points, y: Points, advance: Advance) -> None:
+        self.x, self.y, self.rows, self._advance = x, y, len(x.values), advance
+        self.pairs, self.small = math.comb(self.rows, 2), self.rows <= _STORED_ROWS
 
-    def traces(self, orders: np.ndarray, advance: Callable[[int], object]) -> Traces:
+    def traces(self, orders: np.ndarray, advance: Advance) -> Traces:
         """For each of the (shuffles, rows) orders of y."""
 
         def tiled(order: np.ndarray) -> Traces:
             shuffled = self.y._replace(values=self.y.values[order])
             products, row_sums = sum_pairs(self.x, shuffled, advance)
-            return centered_traces(products[1], *row_sums)
+            return centered_traces(products[1:2], *row_sums[:, None])
 
         if not self.small:
             short = self.pairs * pair_cost(self.x, self.y) <= _SHORT_TASK
@@ -83,7 +82,7 @@ class _Null:
             for span in spans(size, max(1, _PAIRS_PER_TASK // 16 // self.rows)):
                 orders = np.tile(self.y.order, (span.stop - span.start, 1))
                 orders[:, self.x.order] = rng.permuted(orders, axis=1)
-                batches.append(self.traces(orders, lambda pairs: None))
+                batches.append(self.traces(orders, lambda pairs: self._advance(0)))
             return join(batches)
 
         cost = _STORED_PAIR_COST if self.small else pair_cost(self.x, self.y)
@@ -91,7 +90,7 @@ class _Null:
 
     @cached_property
     def _grams(self) -> list[np.ndarray]:
-        return [sample_gram(side, np.arange(self.rows)) for side in (self.x, self.y)]
+        return [side.gram(np.arange(self.rows)) for side in (self.x, self.y)]
 
 
 @jit(fastmath=REORDER_SUMS)

@@ -17,7 +17,6 @@ from fastgsa._kernels.cpu._lanes import (
     store,
     zeros,
 )
-from fastgsa._kernels.threads import parallel_map
 
 # Distances from dot products take half the time, but are off by a rounding of the squared norm.
 # They serve while that norm, in bandwidths, is below this, by the float's size in bytes.
@@ -35,37 +34,31 @@ def pack(points: np.ndarray, bandwidth: float, exact: bool = False) -> Panels:
     """Packed values depend on the set of rows, but not on their order. `exact` forbids norms."""
     (rows, features), dtype = points.shape, points.dtype
     width, (fraction, exponent) = LANE_BYTES // dtype.itemsize, math.frexp(bandwidth)
-    panels, whole = aligned((-(-rows // width), features, width), dtype), rows // width
+    count, whole = -(-rows // width), rows // width
+    panels, limits = aligned((count, features, width), dtype), np.finfo(dtype)
 
     def fill(center: np.ndarray) -> None:
         by_row = panels.transpose(0, 2, 1)
         np.subtract(points[: whole * width].reshape(whole, width, features), center, by_row[:whole])
-        by_row[whole:, : rows % width] = points[whole * width :] - center
+        np.subtract(points[whole * width :], center, by_row[-1, : rows % width])
         # Powers of two are exact, unlike a division by the bandwidth. One alone could overflow.
-        for power in (exponent // 2, exponent - exponent // 2):
+        halved = (exponent // 2, exponent - exponent // 2)
+        for power in (exponent,) if abs(exponent) <= most else halved:
             np.multiply(panels, 2.0 ** -min(max(power, -most), most), out=panels)
 
-    halves, most = np.zeros((len(panels), width), dtype), np.finfo(dtype).maxexp - 2
+    halves, most = np.zeros((count, width), dtype), limits.maxexp - 2
     with np.errstate(over="ignore"):
         if not exact:
             fill(points.min(0) / 2 + points.max(0) / 2)
             _fill_halves(panels, halves)
         if exact or -2 * float(halves.min()) > _LARGEST_SQUARE[dtype.itemsize] * fraction**2:
             fill(np.zeros(features, dtype))
-            panels.clip(np.finfo(dtype).min, np.finfo(dtype).max, out=panels)
+            if exponent < 0:
+                np.minimum(np.maximum(panels, limits.min, out=panels), limits.max, out=panels)
             halves = halves[:0]
-    present = (np.arange(len(panels) * width) < rows).astype(dtype)
+    present = np.zeros(count * width, dtype)
+    present[:rows] = 1
     return Panels(panels, halves, present, -0.5 * math.log2(math.e) / fraction**2)
-
-
-def square_distances(points: np.ndarray, unit: float) -> np.ndarray:
-    """(rows, rows) ‖Δ‖²/unit² above the diagonal, and zeros elsewhere. For a small sample."""
-    panels = pack(points, unit, exact=True)
-    count, _, width = panels.points.shape
-    strips = np.zeros((count, count * width, width), points.dtype)
-    parallel_map(lambda p: fill_squares(panels, 0, p + 1, p, strips[p]), range(count))
-    squares = strips.transpose(1, 0, 2).reshape(count * width, -1)[: len(points), : len(points)]
-    return np.triu(squares, 1) / math.frexp(unit)[0] ** 2
 
 
 def aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:

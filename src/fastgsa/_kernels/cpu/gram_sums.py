@@ -9,6 +9,7 @@ from fastgsa._kernels.threads import parallel_map, spans
 
 TILE_ROWS = 128
 TILE_VALUES = 1 << 20  # bounds the columns of a tile times the features
+_THREADED_WORK = 1 << 23  # less, in pairs times features, would not repay waking a thread
 
 
 def gram_sums(
@@ -33,7 +34,8 @@ def gram_sums(
         return products.sum(1), by_row.sum(2), by_column
 
     products, row_sums = np.zeros(3), np.zeros((2, panels * width))
-    for (top, bottom, left, right), sums in zip(tiles, parallel_map(visit, tiles), strict=True):
+    visited = parallel_map(visit, tiles, serial=n * (X.size + Y.size + 64 * n) < _THREADED_WORK)
+    for (top, bottom, left, right), sums in zip(tiles, visited, strict=True):
         products += sums[0]
         row_sums[:, top * width : bottom * width] += sums[1]
         row_sums[:, left * width : right * width] += sums[2]
