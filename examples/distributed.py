@@ -20,9 +20,8 @@ def main() -> None:
 
     # Every rank holds the same model and all of the data, and makes the same calls.
     torch.manual_seed(0)
-    model = nn.Sequential(nn.Flatten(), nn.Linear(64, 256), nn.ReLU(), nn.Linear(256, 10)).to(
-        device
-    )
+    model = nn.Sequential(nn.Flatten(), nn.Linear(64, 256), nn.ReLU(), nn.Linear(256, 10))
+    model.to(device)
     images, labels = gsa.datasets.digits()
     dimension = gsa.mean_dimension(model, images, basis="pca", rng=0, distributed=True)
     pixels = gsa.xi_classif(images, labels, permutations=99, rng=0, distributed=True)

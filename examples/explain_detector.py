@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 from matplotlib.patches import Rectangle
-from PIL import Image
+from PIL import Image, ImageOps
 from transformers import AutoImageProcessor, AutoModelForObjectDetection
 
 import fastgsa as gsa
@@ -26,7 +26,8 @@ def main() -> None:
     arguments = parser.parse_args()
     processor = AutoImageProcessor.from_pretrained(NAME, size=SIZE)
     model = AutoModelForObjectDetection.from_pretrained(NAME)
-    inputs = processor(Image.open(arguments.photo).convert("RGB"), return_tensors="pt").pixel_values
+    photo = ImageOps.exif_transpose(Image.open(arguments.photo)).convert("RGB")
+    inputs = processor(photo, return_tensors="pt").pixel_values
 
     with torch.no_grad():
         found = processor.post_process_object_detection(model(inputs), 0, [inputs.shape[2:]])[0]

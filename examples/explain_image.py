@@ -9,7 +9,7 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import timm
-from PIL import Image
+from PIL import Image, ImageOps
 from transformers import AutoImageProcessor, AutoModelForImageClassification
 
 import fastgsa as gsa
@@ -33,7 +33,8 @@ def main() -> None:
     parser.add_argument("--masks", type=int, default=768)
     parser.add_argument("--out", type=Path, default=Path("figures/explain_image.png"))
     arguments = parser.parse_args()
-    model, inputs, class_name = load(arguments.model, Image.open(arguments.photo).convert("RGB"))
+    photo = ImageOps.exif_transpose(Image.open(arguments.photo)).convert("RGB")
+    model, inputs, class_name = load(arguments.model, photo)
 
     result = gsa.attribute(model, inputs, n_samples=arguments.masks, rng=0)
     curves = [

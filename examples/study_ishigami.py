@@ -29,7 +29,7 @@ FULL = Setting(sizes=(50, 100, 200, 500, 1_000, 5_000, 10_000, 48_000), repeats=
 
 def draw(rows: int, dummies: int = 0) -> tuple[torch.Tensor, torch.Tensor]:
     X = (2 * torch.rand(rows, 3 + dummies) - 1) * torch.pi
-    y = gsa.datasets.ishigami()(X[:, :3].numpy())
+    y = gsa.datasets.ishigami()(X.numpy())
     return X.to(DEVICE), torch.as_tensor(y, dtype=X.dtype, device=DEVICE)[:, None]
 
 

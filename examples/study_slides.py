@@ -98,17 +98,14 @@ def imagenet_photos(count: int, size: int) -> torch.Tensor:
 def coco_boxes(size: int):
     """For each photo with a large enough object: the photo, and the score of that box."""
     folder = data_folder() / "coco"
-    coco = json.loads((folder / "instances.json").read_text())
+    coco = json.loads((folder / "instances.json").read_bytes())
     for image in sorted(coco["images"], key=lambda image: image["file_name"]):
+        extent = image["width"], image["height"]
         for annotation in (a for a in coco["annotations"] if a["image_id"] == image["id"]):
-            corner, sides = np.reshape(annotation["bbox"], (2, 2)) / (
-                image["width"],
-                image["height"],
-            )
+            corner, sides = np.reshape(annotation["bbox"], (2, 2)) / extent
             if sides.prod() >= SMALLEST_BOX:
-                score = gsa.BoxScore(
-                    size * np.r_[corner, corner + sides], annotation["category_id"]
-                )
+                box = size * np.r_[corner, corner + sides]
+                score = gsa.BoxScore(box, annotation["category_id"])
                 yield load_photos([folder / image["file_name"]], size, "squash"), score
                 break
 
@@ -179,9 +176,8 @@ def detection(model, setting: Detection):
             curves = areas(model, photo, result, output=box, steps=setting.steps)
             scores[name].append([*curves, mu.values.mean()])
             result.plot(ax=ax)
-            ax.add_patch(
-                plt.Rectangle(box.box[:2], *box.box[2:] - box.box[:2], fill=False, ec="lime")
-            )
+            corner, opposite = box.box.reshape(2, 2)
+            ax.add_patch(plt.Rectangle(corner, *opposite - corner, fill=False, ec="lime"))
             ax.set_title(name)
     rows = [(name, *np.mean(found, axis=0)) for name, found in scores.items()]
     print_table("DETR's boxes", ["Method", "Deletion", "Insertion", "μFidelity"], rows)

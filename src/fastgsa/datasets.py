@@ -5,11 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from importlib.resources import files
+from typing import Any
 
 import numpy as np
 
 from fastgsa._inputs.options import Seed, check_count, make_rng
-from fastgsa._kernels.arrays import Array, like, namespace
+from fastgsa._kernels.arrays import Array, is_tensor, like, namespace
 
 __all__ = [
     "AnalyticFunction",
@@ -35,7 +36,9 @@ def digits() -> tuple[np.ndarray, np.ndarray]:
 
 @dataclass(frozen=True, eq=False)
 class AnalyticFunction:
-    """A function of independent uniform features. Call it on an array or tensor (rows, features).
+    """A function of independent uniform features. Call it on rows: an array, tensor or frame.
+
+    Columns after its own features are ignored.
 
     Attributes:
         first_order: The exact first-order Sobol' indices.
@@ -64,8 +67,11 @@ class AnalyticFunction:
         shape = check_count("rows", rows), len(self.total_order)
         return make_rng(rng).uniform(*self.bounds, shape)
 
-    def __call__(self, x: Array) -> Array:
-        return self.function(x)
+    def __call__(self, x: Any) -> Array:
+        x, features = x if is_tensor(x) else np.asarray(x), len(self.total_order)
+        if x.ndim != 2 or x.shape[1] < features:
+            raise ValueError(f"x has the shape {tuple(x.shape)}; pass rows of {features} features.")
+        return self.function(x[:, :features])
 
 
 def ishigami(a: float = 7.0, b: float = 0.1, *, dummies: int = 0) -> AnalyticFunction:
@@ -90,13 +96,13 @@ def sobol_g(a: Sequence[float] = (0, 1, 4.5, 9, 99, 99, 99, 99)) -> AnalyticFunc
 
 def product(slopes: Sequence[float]) -> AnalyticFunction:
     """Π (1 + slopeᵢ xᵢ) on [−1, 1]."""
-    weights = _coefficients("slopes", slopes)
+    weights = _slopes(slopes)
     return AnalyticFunction(partial(_product, weights), *_product_indices(weights**2 / 3), (-1, 1))
 
 
 def additive(slopes: Sequence[float]) -> AnalyticFunction:
     """Σ slopeᵢ xᵢ on [−1, 1], whose mean dimension is 1."""
-    weights = _coefficients("slopes", slopes)
+    weights = _slopes(slopes)
     shares = weights**2 / np.square(weights).sum()
     return AnalyticFunction(partial(_additive, weights), shares, shares.copy(), (-1, 1))
 
@@ -119,11 +125,18 @@ def _coefficients(name: str, values: Sequence[float]) -> np.ndarray:
     return array
 
 
+def _slopes(values: Sequence[float]) -> np.ndarray:
+    slopes = _coefficients("slopes", values)
+    if not slopes.any():
+        raise ValueError("slopes are all 0, and a constant has no indices; make one non-zero.")
+    return slopes
+
+
 def _product_indices(relative_variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The indices of a product of independent factors, from each one's variance over its mean²."""
-    whole = np.prod(1 + relative_variances)
-    first = relative_variances / (whole - 1)
-    return first, first * whole / (1 + relative_variances)
+    variance = np.expm1(np.log1p(relative_variances).sum())  # Π(1 + v) − 1, even for tiny v
+    first = relative_variances / variance
+    return first, first * (1 + variance) / (1 + relative_variances)
 
 
 def _ishigami(a: float, b: float, x: Array) -> Array:
