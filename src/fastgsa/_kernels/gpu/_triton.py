@@ -15,6 +15,15 @@ try:
 except ImportError as error:
     raise ImportError(f"Triton is missing ({error}); pip install 'fastgsa[gpu]'") from error
 
+if torch.cuda.is_available():
+    try:
+        _ = triton.runtime.driver.active  # builds Triton's own launcher, as a first launch would
+    except Exception as error:
+        raise ImportError(
+            "Triton cannot start; it needs a C compiler, Python's headers and a writable "
+            f"TRITON_CACHE_DIR: {error}"
+        ) from error
+
 __all__ = ["cdiv", "launch", "place", "program", "row_splits", "tile_shape", "tl", "triton"]
 
 TILE_VALUES = 2048  # two 16-byte loads of float32 in flight for each thread
