@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from torch import nn
 
 import fastgsa as gsa
+from fastgsa._attribution import masked_scores
 from fastgsa._evaluation import degradation
 
 torch.manual_seed(0)
@@ -47,7 +48,8 @@ def test_blocks_batches_and_containers_change_nothing(batch_size, block, as_arra
     expected = gsa.degradation(MODEL, IMAGES, LABELS, SCORES, **options)
     data = np.asfortranarray(IMAGES.numpy()) if as_array else IMAGES.clone()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(degradation, "_VALUES_PER_BLOCK", block)
+        patch.setattr(masked_scores, "_CHUNK_VALUES", block)
+        patch.setattr(degradation, "_SCORES_AT_ONCE", block // 20)
         result = gsa.degradation(MODEL, data, LABELS, SCORES, batch_size=batch_size, **options)
     np.testing.assert_array_equal(result.accuracy, expected.accuracy)
     assert result.accuracy[1] == 1 > result.accuracy[0] == result.accuracy[3]
@@ -55,6 +57,7 @@ def test_blocks_batches_and_containers_change_nothing(batch_size, block, as_arra
 
 
 def batches_seen(images, scores, **options):
+    """What the model is shown at each count."""
     seen = []
 
     def model(batch):
@@ -62,8 +65,8 @@ def batches_seen(images, scores, **options):
         batch[:] = 0  # a model may edit its input
         return np.tile([2.0, -1.0], (len(batch), 1))
 
-    gsa.degradation(model, images, np.zeros(len(images), int), scores, **options)
-    return seen
+    result = gsa.degradation(model, images, np.zeros(len(images), int), scores, **options)
+    return seen[-1].reshape(len(images), len(result.counts), *images.shape[1:]).swapaxes(0, 1)
 
 
 def test_bytes_with_channels_last_stay_bytes():

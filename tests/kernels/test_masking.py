@@ -32,6 +32,16 @@ def test_select_groups(dtype, shared, span):
     np.testing.assert_array_equal(made, reference.select_groups(*arguments), strict=True)
 
 
+@pytest.mark.parametrize("span", SPANS)
+@pytest.mark.parametrize("shared", [False, True])
+@pytest.mark.parametrize("dtype", ["uint8", "float32", "float64"])
+def test_select_ranks(dtype, shared, span):
+    bounds = np.int32([[0, 6], [0, 0], [2, 6], [0, 4], [3, 4]])
+    arguments = (*grouped(dtype, shared), bounds, *span)
+    made = masking.select_ranks(*arguments)
+    np.testing.assert_array_equal(made, reference.select_ranks(*arguments), strict=True)
+
+
 def test_selecting_copies_every_bit():
     samples = np.array([[np.nan, -0.0, np.inf, 1e-320]])
     groups, masks = np.zeros((1, 4), np.int32), np.array([[True], [False]])

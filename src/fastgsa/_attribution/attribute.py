@@ -1,16 +1,17 @@
 """Explaining one prediction."""
 
 from collections.abc import Mapping
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 
 from fastgsa._attribution.baselines import read_baseline, read_inputs
-from fastgsa._attribution.black_box import METHODS, BlackBox
+from fastgsa._attribution.black_box import METHODS, black_box_maps
 from fastgsa._attribution.gradients.maps import GRADIENT_METHODS, gradient_maps, sums_channels
 from fastgsa._attribution.groups import Grouping, read_grouping, regular_grid
 from fastgsa._attribution.layout import image_axes, in_column_order
-from fastgsa._attribution.question import asking, read_targets
+from fastgsa._attribution.question import Question, asking, read_question, read_targets
 from fastgsa._attribution.result import Attribution
 from fastgsa._blackbox.outputs import Output
 from fastgsa._blackbox.runner import Model
@@ -80,7 +81,6 @@ def attribute(
     """
     check_choice("method", method, (*METHODS, *GRADIENT_METHODS))
     check_choice("precision", precision, ("auto", "full"))
-    rng = shared_rng(rng)
     samples, baseline = read_inputs(inputs, baseline)
     if method in GRADIENT_METHODS:
         if grid is not None or groups is not None:
@@ -94,26 +94,26 @@ def attribute(
 
     options: Any = {"output": output, "forward_kwargs": forward_kwargs, "batch_size": batch_size}
     with asking(model, samples, exact=method == "lrp", **options) as runner:
-        targets = read_targets(target, samples, runner)
         found: dict[str, Any]
+        options = {"n_samples": n_samples, "progress": progress}
         if method in GRADIENT_METHODS:
-            start = read_baseline(baseline, samples, grouping.axes, ids=False)
-            options = {"n_samples": n_samples, "layer": layer, "rng": rng, "progress": progress}
-            maps = gradient_maps(method, runner, samples, targets, baseline=start, **options)
+            start = read_baseline(baseline, samples, grouping.axes)
+            question = Question(runner, samples, read_targets(target, samples, runner), start)
+            maps = gradient_maps(method, question, layer=layer, rng=rng, **options)
             found = {"values": maps, "magnitude": np.abs(maps), "stderr": None}
         else:
-            fill = read_baseline(baseline, samples, grouping.axes, runner.takes_integers)
-            box = BlackBox(runner, samples, targets, grouping, fill, progress)
-            found = box.explain(method, n_samples, precision, rng)
+            question = read_question(runner, samples, target, baseline, grouping.axes)
+            options |= {"precision": precision, "rng": shared_rng(rng)}
+            found = black_box_maps(method, question, grouping, **options)
         kept = min(max(1, _BYTES_KEPT_FOR_PLOTS // samples.first.nbytes), samples.count)
         return Attribution(
             **found,
             method=method,
             grouping=grouping,
-            target=targets,
+            target=question.targets,
             evaluations=runner.evaluations,
             names=_group_names(samples, grouping),
-            inputs=to_numpy(samples.rows(slice(kept))),
+            inputs=to_numpy(samples.read(slice(kept))),
         )
 
 
@@ -131,6 +131,6 @@ def _group_names(samples: Samples, grouping: Grouping) -> tuple[str, ...] | None
     if samples.names is None or len(grouping.index) > 1:
         return None
     members: list[list[str]] = [[] for _ in range(grouping.count)]
-    for name, group in np.broadcast(samples.names, grouping.index[0]):
+    for name, group in zip(samples.names, cycle(grouping.index[0].tolist()), strict=False):
         members[group].append(name)
-    return tuple(" + ".join(names) for names in members)
+    return tuple(map(" + ".join, members))

@@ -1,8 +1,9 @@
 """What takes the place of a removed value."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -27,23 +28,36 @@ class Baseline:
 
     Attributes:
         whole: Whether it holds only whole numbers, so that integer inputs can stay integers.
+        bounds: Its least and greatest value; None if it lies within the samples' own range.
     """
 
     make: Callable[[Tensor, np.ndarray], Tensor]
-    whole: bool
+    whole: bool = False
+    bounds: tuple[float, float] | None = None
 
     def __call__(self, samples: Tensor, rows: np.ndarray) -> Tensor:
         values = move(self.make(samples, rows), samples.device)
-        if samples.is_floating_point():
-            return values.to(samples.dtype)
-        values = values.round() if values.is_floating_point() else values
-        converted = values.to(samples.dtype)
-        if (converted.double() != values.double()).any():
-            raise ValueError(
-                f"baseline holds values that inputs of {samples.dtype} cannot. Pass one in their "
-                "range, or convert the inputs to floating point."
-            )
-        return converted
+        if not (self.whole or samples.is_floating_point()):
+            values = values.round()
+        return values.to(samples.dtype)
+
+    def lies_within(self, dtype: torch.dtype) -> bool:
+        if self.bounds is None or dtype.is_floating_point:
+            return True
+        least, most = (
+            (0, 1) if dtype == torch.bool else (torch.iinfo(dtype).min, torch.iinfo(dtype).max)
+        )
+        return least <= self.bounds[0] and self.bounds[1] <= most
+
+
+def constant(value: Real | float) -> Baseline:
+    number = int(value) if isinstance(value, Integral) else float(value)
+    _check_finite(number, number)
+
+    def make(batch: Tensor, rows: np.ndarray) -> Tensor:
+        return torch.from_numpy(np.array(number, ndmin=batch.ndim))
+
+    return Baseline(make, number % 1 == 0, (number, number))
 
 
 def read_inputs(inputs: Any, baseline: Any) -> tuple[Samples, Any]:
@@ -66,20 +80,15 @@ def read_inputs(inputs: Any, baseline: Any) -> tuple[Samples, Any]:
     return replace(both, count=len(inputs)), both.rows(slice(len(inputs), None))
 
 
-def read_baseline(baseline: Any, samples: Samples, axes: tuple[int, ...], ids: bool) -> Baseline:
-    """Check `baseline`. `axes` are a sample's positions; `ids` says that its values are ids."""
-    if isinstance(baseline, str):
-        if len(axes) == 2 and (time := series_axis(samples.shape)) is not None:
-            axes = (time,)  # channels that are masked one by one must still not be mixed
-        read = _derived(baseline, samples, tuple(axis + 1 for axis in axes))
-    else:
-        read = _given(0 if baseline is None else baseline, (samples.count, *samples.shape))
-    if ids and (baseline is None or not read.whole):
-        raise ValueError(
-            "baseline must be a token id, since inputs holds ids; pass one such as "
-            "tokenizer.mask_token_id. If the inputs are quantities, convert them to floats."
-        )
-    return read
+def read_baseline(baseline: Any, samples: Samples, axes: tuple[int, ...]) -> Baseline:
+    """Check `baseline`. `axes` are a sample's positions."""
+    if baseline is None or isinstance(baseline, Real):
+        return constant(baseline or 0)
+    if not isinstance(baseline, str):
+        return _given(baseline, (samples.count, *samples.shape))
+    if len(axes) == 2 and (time := series_axis(samples.shape)) is not None:
+        axes = (time,)  # channels that are masked one by one must still not be mixed
+    return _derived(baseline, samples, tuple(axis + 1 for axis in axes))
 
 
 def _derived(name: str, samples: Samples, dims: tuple[int, ...]) -> Baseline:
@@ -90,12 +99,12 @@ def _derived(name: str, samples: Samples, dims: tuple[int, ...]) -> Baseline:
             "typical row, as in baseline=X.median()."
         )
     if name == "mean":
-        return Baseline(lambda batch, rows: batch.double().mean(dims, keepdim=True), False)
-    return Baseline(lambda batch, rows: _blur(batch.double(), dims), False)
+        return Baseline(lambda batch, rows: batch.double().mean(dims, keepdim=True))
+    return Baseline(lambda batch, rows: _blur(batch.double(), dims))
 
 
 def _given(baseline: Any, full: tuple[int, ...]) -> Baseline:
-    scalar = isinstance(baseline, Real) or getattr(baseline, "shape", None) == ()
+    scalar = getattr(baseline, "shape", None) == ()
     values = to_numpy(baseline if scalar else as_array("baseline", baseline))
     if values.dtype.kind not in "biuf":
         raise TypeError(f"baseline must hold numbers, or be 'blur' or 'mean'; got {values.dtype}.")
@@ -105,11 +114,16 @@ def _given(baseline: Any, full: tuple[int, ...]) -> Baseline:
             "a number, one sample, or one per sample; a colour has the shape (channels, 1, 1)."
         )
     values = values.reshape((1,) * (len(full) - values.ndim) + values.shape)
-    if not all(np.isfinite(entry).all() for entry in values):
-        raise ValueError("baseline holds NaN or infinity; pass finite values.")
+    bounds = values.min().item(), values.max().item()
+    _check_finite(*bounds)
     read = read_samples("baseline", values, least=1).rows
     whole = values.dtype.kind != "f" or not any((entry % 1).any() for entry in values)
-    return Baseline(lambda batch, rows: read(rows if len(values) > 1 else slice(1)), whole)
+    return Baseline(lambda batch, rows: read(rows if len(values) > 1 else slice(1)), whole, bounds)
+
+
+def _check_finite(low: float, high: float) -> None:
+    if not (math.isfinite(low) and math.isfinite(high)):
+        raise ValueError("baseline holds NaN or infinity; pass finite values.")
 
 
 def _blur(batch: Tensor, dims: tuple[int, ...]) -> Tensor:

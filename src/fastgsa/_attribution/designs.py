@@ -1,7 +1,7 @@
 """Which masks to ask a model about."""
 
 import math
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -16,8 +16,7 @@ _SMALLEST_PALEY_PRIME = 11  # those of 3 and 7 confound whole interactions
 _SPARE_PAIRS = 32  # what a default design leaves over, to estimate its own error from
 
 
-@dataclass(frozen=True)
-class Space:
+class Space(NamedTuple):
     """What a design may vary.
 
     Attributes:
@@ -30,15 +29,15 @@ class Space:
     groups: int
     blends: bool = True
     plane: Plane | None = None
-    device: torch.device = field(default=torch.device("cpu"))
+    device: torch.device = torch.device("cpu")
 
 
-@dataclass(frozen=True, eq=False)
-class Design:
+class Design(NamedTuple):
     """Masks, and what an estimator needs to know about them.
 
     Attributes:
-        masks: (p, d) bool, true where a group is kept; or float32, the share of it that is kept.
+        masks: (p, d) bool, true where a group is kept; or float32, the share of it that is kept;
+            or (p, 2) int32, from `runs_of_ranks`.
         complete: Whether these are all 2^d masks, so that the estimate is exact.
         weights: (p,), for a regression.
         shifts: (p, 2) float32, for masks that are enlarged bilinearly over `plane`.
@@ -56,8 +55,7 @@ class Design:
         return Design(self.masks[rows], shifts=shifts, plane=self.plane)
 
 
-@dataclass(frozen=True, eq=False)
-class Estimate:
+class Estimate(NamedTuple):
     """Arrays (n, d); and `pixels` (n, height, width), where a method resolves more than cells."""
 
     values: np.ndarray
@@ -66,10 +64,11 @@ class Estimate:
     pixels: np.ndarray | None = None
 
 
-def centred(scores: np.ndarray) -> np.ndarray:
-    """Scores (n, p) less each row's mean: exact zeros for a constant row."""
-    scores = scores - scores[:, :1]
-    return scores - scores.mean(1, keepdims=True)
+def runs_of_ranks(low: np.ndarray | int, high: np.ndarray | int) -> Design:
+    """Masks over groups that are ranks. Each keeps those from `low` up to, but without, `high`."""
+    bounds = np.empty((np.broadcast(low, high).size, 2), np.int32)
+    bounds[:, 0], bounds[:, 1] = low, high
+    return Design(bounds)
 
 
 def orthogonal_masks(groups: int, n_samples: int | None = None, *, rng: Seed = None) -> np.ndarray:
@@ -93,19 +92,26 @@ def orthogonal_masks(groups: int, n_samples: int | None = None, *, rng: Seed = N
         ((768, 49), True)
     """
     groups, rng = check_count("groups", groups), make_rng(rng)
-    least = 2 * (_paley_prime(max(groups, _SMALLEST_PALEY_PRIME), +1) + 1)
-    default = max(DEFAULT_MASKS, 2 * (_paley_prime(groups + _SPARE_PAIRS, +1) + 1))
-    count = budget(groups, n_samples, default, least=min(least, 2 ** min(groups, 62)))
+    count = orthogonal_count(groups, n_samples)
     if all_masks_fit(groups, count):
         return all_masks(groups)
-    prime = _paley_prime(count // 2 - 1, -1)
+    prime = count // 2 - 1
     is_square = np.zeros(prime, bool)
     is_square[np.arange(prime) ** 2 % prime] = True
-    cyclic = np.lib.stride_tricks.sliding_window_view(np.tile(is_square, 2), prime)[:prime]
+    # Row r of the matrix is `is_square`, rotated by r.
+    cyclic = np.ndarray((prime, prime), bool, np.concatenate([is_square] * 2), strides=(1, 1))
     half = np.zeros((prime + 1, groups), bool)
     half[:prime] = cyclic[rng.choice(prime, groups, replace=False)].T
     half ^= rng.random(groups) < 0.5
     return np.concatenate([half, ~half])
+
+
+def orthogonal_count(groups: int, n_samples: int | None) -> int:
+    """How many masks `orthogonal_masks` gives."""
+    least = 2 * (_paley_prime(max(groups, _SMALLEST_PALEY_PRIME), +1) + 1)
+    default = max(DEFAULT_MASKS, 2 * (_paley_prime(groups + _SPARE_PAIRS, +1) + 1))
+    count = budget(groups, n_samples, default, least=min(least, 2 ** min(groups, 62)))
+    return 2**groups if all_masks_fit(groups, count) else 2 * (_paley_prime(count // 2 - 1, -1) + 1)
 
 
 def budget(groups: int, n_samples: int | None, default: int, least: int) -> int:
@@ -136,6 +142,6 @@ def all_masks(groups: int) -> np.ndarray:
 
 def _paley_prime(start: int, step: int) -> int:
     """The first prime that leaves 3 when divided by 4, counting from `start`."""
-    while start % 4 != 3 or not (start % np.arange(3, math.isqrt(start) + 1, 2)).all():
+    while start % 4 != 3 or not all(start % k for k in range(3, math.isqrt(start) + 1, 2)):
         start += step
     return start

@@ -1,28 +1,30 @@
 """A model's scores for masked samples: what every method and fidelity metric asks for."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from fastgsa._attribution.baselines import Baseline
 from fastgsa._attribution.designs import Design
+from fastgsa._attribution.integers import batch_dtype
 from fastgsa._attribution.layout import image_axes
-from fastgsa._blackbox.batching import move
-from fastgsa._blackbox.runner import Runner
-from fastgsa._blackbox.samples import Samples
-from fastgsa._kernels.arrays import to_numpy
-from fastgsa._kernels.masking import blend_bilinear, blend_groups, select_groups
+from fastgsa._attribution.question import Question
+from fastgsa._blackbox.native import all_finite, as_tensor, native, placed
+from fastgsa._blackbox.runner import Builder, Runner
+from fastgsa._kernels.arrays import Array, namespace, to_numpy
+from fastgsa._kernels.masking import blend_bilinear, blend_groups, select_groups, select_ranks
 from fastgsa._kernels.threads import spans
 
 _CHUNK_VALUES = 1_000_000
+_FLOATS = (torch.float32, torch.float64)  # those that the kernels work in
+_KERNELS = {"b": select_groups, "i": select_ranks, "f": blend_groups}  # by the masks' kind
 
 
-def chunks(samples: Samples, masks: int, runner: Runner) -> list[slice]:
+def chunks(question: Question, masks: int) -> list[slice]:
     """Samples to load at once: enough to fill a batch, and otherwise a few megabytes."""
-    fit = _CHUNK_VALUES // max(samples.features, masks)
-    return spans(samples.count, max(fit, -(-runner.batch_size // masks)))
+    fit = _CHUNK_VALUES // max(question.samples.features, masks)
+    return spans(question.samples.count, max(fit, -(-question.runner.batch_size // masks)))
 
 
 class MaskedChunk:
@@ -32,46 +34,40 @@ class MaskedChunk:
         rows: Which samples.
         index: int32 (1 or rows, ...), each value's group. It broadcasts to the samples.
         design: The masks, over those groups.
-        targets: (N,) int64, the output to read for every sample.
     """
 
-    def __init__(
-        self,
-        runner: Runner,
-        samples: Samples,
-        baseline: Baseline,
-        rows: slice,
-        index: np.ndarray,
-        design: Design,
-        targets: np.ndarray,
-    ) -> None:
+    def __init__(self, question: Question, rows: slice, index: np.ndarray, design: Design) -> None:
+        runner, samples, targets, baseline = question
         self._device, self._design = runner.device, design
-        self._sources, self._targets = np.arange(rows.start, rows.stop), targets
-        self._blends = design.masks.dtype != bool or design.shifts is not None
-        self._dtype = _dtype_for_model(runner, samples, whole=baseline.whole and not self._blends)
-        inputs = samples.rows(rows, self._device).to(self._dtype)
+        self._sources, self._targets = np.arange(rows.start, rows.stop), targets[rows]
+        blends = design.masks.dtype.kind == "f" or design.shifts is not None
+        self._dtype = dtype = batch_dtype(runner, samples, baseline, blends)
+        inputs = samples.rows(rows, self._device).to(dtype)
         baselines = baseline(inputs, self._sources)
-        if self._blends and not inputs.isfinite().all():
-            raise ValueError(
-                "inputs holds NaN or infinity, which this method cannot blend with a baseline. "
-                "Fill those values in, or use method='hsic'."
-            )
-        work = self._dtype
-        if work != torch.float64 and (self._blends or work.is_floating_point):
-            work = torch.float32
+        self._widened = dtype not in _FLOATS and (blends or dtype.is_floating_point)
+        if self._widened:
+            inputs, baselines = inputs.float(), baselines.float()
         # Build batches in the layout that the model wants, to save it a copy.
         channels_first = image_axes(samples.shape) == (1, 2)
         channels_first &= design.plane is None or design.plane.inner == 1
         self._channels_last = runner.choose_layout() and channels_first
-        self._inputs = self._laid_out(inputs.to(work), samples.shape)
-        self._baselines = self._laid_out(baselines.to(work), samples.shape)
-        self._groups = self._laid_out(self._on_device(index), samples.shape).flatten(1)
+        self._shape = samples.shape
+        groups = placed(index, self._device)
+        self._inputs, self._baselines, self._groups = map(self._flat, (inputs, baselines, groups))
+        if blends and not all_finite(self._inputs):
+            raise ValueError(
+                "inputs holds NaN or infinity, which this method cannot blend with a baseline. "
+                "Fill those values in, or use method='hsic'."
+            )
 
     def active_groups(self) -> np.ndarray:
         """(rows, d) bool: the groups in which a sample differs from its baseline."""
-        differs = (self._inputs != self._baselines).flatten(1).float()
-        counts = differs.new_zeros((len(differs), self._design.masks.shape[1]))
-        return to_numpy(counts.scatter_add_(1, self._groups.long().expand_as(differs), differs) > 0)
+        rows, spare = len(self._sources), self._design.masks.shape[1]
+        differs = self._inputs != self._baselines
+        columns = to_numpy(namespace(differs).where(differs, self._groups, spare))
+        active = np.zeros((rows, spare + 1), bool)
+        active[np.arange(rows)[:, None], columns] = True
+        return active[:, :spare]
 
     def scores(
         self,
@@ -81,50 +77,48 @@ class MaskedChunk:
     ) -> np.ndarray:
         """(rows, masks) float64, under all of the design's masks or a `subset` of them."""
         design = self._design if subset is None else self._design.take(subset)
-        make = self._maker(design)
-
-        def build(span: slice) -> Tensor:
-            batch = make(span).view(-1, *self._inputs.shape[1:])
-            if batch.dtype != self._dtype:
-                batch = (batch if self._dtype.is_floating_point else batch.round()).to(self._dtype)
-            return batch.movedim(-1, 1) if self._channels_last else batch
-
-        sources = np.repeat(self._sources, len(design.masks))
-        columns = self._on_device(self._targets[sources])
+        sources, columns = self._sources.repeat(len(design.masks)), None
+        if runner.outputs > 1:
+            columns = placed(self._targets.repeat(len(design.masks)), self._device)
         scores = runner.evaluate(
-            len(sources), build, columns=columns, sources=sources, advance=advance
+            len(sources), self.builder(design), columns=columns, sources=sources, advance=advance
         )
         return to_numpy(scores).reshape(len(self._sources), -1)
 
-    def _maker(self, design: Design) -> Callable[[slice], Tensor]:
-        masks = self._on_device(design.masks)
+    def builder(self, design: Design) -> Builder:
+        """What makes a batch, given its place in the list of each sample under each mask."""
+        shape = (*self._shape[1:], self._shape[0]) if self._channels_last else self._shape
+        samples, baselines, masks = (
+            self._inputs,
+            self._baselines,
+            placed(design.masks, self._device),
+        )
         if design.plane is None or design.shifts is None:
-            kernel = blend_groups if self._blends else select_groups
-            flat = self._inputs.flatten(1), self._baselines.flatten(1), self._groups, masks
-            return lambda span: kernel(*flat, span.start, span.stop)
-        height, width, rows, columns, inner = design.plane
+            kernel = _KERNELS[design.masks.dtype.kind]
+            arguments = samples, baselines, self._groups, masks
+        else:
+            height, width, rows, columns, inner = design.plane
+            planes = -1, height, width, shape[-1] if self._channels_last else inner
+            samples, baselines = (part.reshape(len(part), *planes) for part in (samples, baselines))
+            kernel, shifts = blend_bilinear, placed(design.shifts, self._device)
+            arguments = samples, baselines, masks.reshape(-1, rows, columns), shifts
+
+        def build(span: slice) -> Array:
+            batch = kernel(*arguments, span.start, span.stop).reshape(-1, *shape)
+            if self._widened:
+                batch = batch if self._dtype.is_floating_point else batch.round()
+                batch = as_tensor(batch).to(self._dtype)
+            return as_tensor(batch).movedim(-1, 1) if self._channels_last else batch
+
+        return build
+
+    def _flat(self, array: Array) -> Array:
+        """(1 or rows, values), in the order of a batch's memory."""
+        array, rows = native(array), array.shape[0]
+        xp = namespace(array)
+        flat = xp.empty((rows, math.prod(self._shape)), dtype=array.dtype, device=array.device)
         if self._channels_last:
-            inner = self._inputs.shape[-1]
-        inputs, baselines = [
-            part.view(len(part), -1, height, width, inner)
-            for part in (self._inputs, self._baselines)
-        ]
-        coarse = masks.view(-1, rows, columns), self._on_device(design.shifts)
-        return lambda span: blend_bilinear(inputs, baselines, *coarse, span.start, span.stop)
-
-    def _laid_out(self, tensor: Tensor, shape: tuple[int, ...]) -> Tensor:
-        tensor = tensor.expand(len(tensor), *shape)
-        return (tensor.movedim(1, -1) if self._channels_last else tensor).contiguous()
-
-    def _on_device(self, array: np.ndarray) -> Tensor:
-        return move(torch.from_numpy(np.ascontiguousarray(array)), self._device)
-
-
-def _dtype_for_model(runner: Runner, samples: Samples, whole: bool) -> torch.dtype:
-    """A function gets the data's own type where that can hold the result. Bytes are rounded."""
-    own = samples.first.dtype
-    if runner.takes_integers:
-        return own
-    if runner.module is not None:
-        return torch.float64 if runner.dtype == torch.float64 else torch.float32
-    return own if whole or own == torch.uint8 else runner.dtype
+            flat.reshape(rows, *self._shape[1:], -1)[:] = xp.moveaxis(array, 1, -1)
+        else:
+            flat.reshape(rows, *self._shape)[:] = array
+        return flat

@@ -1,8 +1,10 @@
 """Weighted least squares on masks that come in complementary pairs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 
 import numpy as np
+
+from fastgsa._attribution.designs import Estimate
 
 MAX_FIT_ENTRIES = 2**27  # masks x groups; a fit holds a few float64 matrices of that size
 
@@ -15,24 +17,35 @@ def check_fit_size(masks: int, groups: int) -> None:
         )
 
 
-def by_active_groups(active: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The samples that share a set of active groups, with that set. Empty sets are skipped."""
+def fit_active_groups(
+    fit: Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]],
+    masks: np.ndarray,
+    scores: np.ndarray,
+    active: np.ndarray,
+) -> Estimate:
+    """Run `fit(masks, scores)`, which gives values and errors, on each sample's active groups."""
+    if active.all():
+        values, stderr = fit(masks, scores)
+        return Estimate(values, np.abs(values), stderr)
     rows_of: dict[bytes, list[int]] = {}
     for row, flags in enumerate(active):
         rows_of.setdefault(flags.tobytes(), []).append(row)
-    for rows in rows_of.values():
-        if active[rows[0]].any():
-            yield np.array(rows), np.flatnonzero(active[rows[0]])
+    values, stderr = np.zeros((2, *active.shape))
+    for rows in map(np.array, rows_of.values()):
+        if len(groups := active[rows[0]].nonzero()[0]):
+            where = rows[:, None], groups
+            values[where], stderr[where] = fit(masks[:, groups], scores[rows])
+    return Estimate(values, np.abs(values), stderr)
 
 
 def least_squares_map(features: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The matrix (k, p) that takes p responses to the k coefficients of `features` (p, k)."""
     weighted = features.T * weights
-    return np.linalg.solve(weighted @ features, weighted)
+    return np.linalg.inv(weighted @ features) @ weighted
 
 
 def paired_stderr(
-    influence: np.ndarray, residuals: np.ndarray, leverage: np.ndarray, sampled: np.ndarray
+    influence: np.ndarray, residuals: np.ndarray, leverage: np.ndarray, sampled: int
 ) -> np.ndarray:
     """Sandwich standard errors (n, k), with a mask and its complement as one observation.
 
@@ -40,12 +53,12 @@ def paired_stderr(
         influence: (k, p), how each response moves each coefficient.
         residuals: (n, p).
         leverage: (p,) how far each response pulls its own fit, which shrinks its residual.
-        sampled: (p / 2,) which pairs were drawn at random. The others add no sampling error.
+        sampled: How many pairs, the last ones, were drawn at random. Others add no sampling error.
     """
-    half = len(sampled)
-    first, second = np.flatnonzero(sampled), half + np.flatnonzero(sampled)
-    room = np.maximum(1 - leverage[first] - leverage[second], 1 / half)
-    a, b = influence[:, first].T, influence[:, second].T
+    half = len(leverage) // 2
+    first, second = slice(half - sampled, half), slice(2 * half - sampled, None)
+    root = np.sqrt(np.maximum(1 - leverage[first] - leverage[second], 1 / half))
+    a, b = (influence[:, first] / root).T, (influence[:, second] / root).T
     r, s = residuals[:, first], residuals[:, second]
-    variance = (r * r / room) @ (a * a) + (2 * r * s / room) @ (a * b) + (s * s / room) @ (b * b)
+    variance = (r * r) @ (a * a) + (r * s) @ (2 * a * b) + (s * s) @ (b * b)
     return np.sqrt(np.maximum(variance, 0))

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from fastgsa._blackbox.native import copied
 from fastgsa._blackbox.samples import Samples
 from fastgsa._importance import format_position
 from fastgsa._inputs.columns import frame_columns
 from fastgsa._inputs.options import check_count
 from fastgsa._kernels.arrays import is_tensor, to_numpy
 
-_PERCENTILES = (5, 95)
-_VALUES_PER_READ = 4_000_000
+_QUANTILES = (0.05, 0.95)
 
 
 def find_feature(samples: Samples, feature: Any) -> tuple[int, str]:
@@ -61,24 +61,28 @@ def _check_index(index: Any, size: int) -> int:
 
 
 def _column(samples: Samples, index: int) -> np.ndarray:
-    step = max(_VALUES_PER_READ // samples.features, 1)
-    blocks = (samples.rows(slice(start, start + step)) for start in range(0, samples.count, step))
-    return np.concatenate([to_numpy(b.view(len(b), -1)[:, index].clone()) for b in blocks])
+    return np.concatenate([to_numpy(copied(rows[:, index])) for _, rows in samples.blocks()])
 
 
 def _spaced(column: np.ndarray, count: int) -> np.ndarray:
     whole = column.dtype.kind != "f"
-    column = column[np.isfinite(column)].astype(np.int64 if whole else np.float64)
-    distinct = np.unique(column)
-    if not distinct.size:
+    ordered = np.sort(column[np.isfinite(column)].astype(np.int64 if whole else np.float64))
+    if not ordered.size:
         raise ValueError("feature has no finite value in X; pass the values to try as grid=.")
-    if distinct.size <= count:
-        return distinct
-    low, high = np.percentile(column, _PERCENTILES)
+    is_new = np.concatenate([[True], ordered[1:] != ordered[:-1]])
+    if np.count_nonzero(is_new) <= count:
+        return ordered[is_new]
+    low, high = (_quantile(ordered, share) for share in _QUANTILES)
     if low == high:  # a sparse feature
-        low, high = distinct[[0, -1]]
+        low, high = ordered[0], ordered[-1]
     points = np.linspace(low, high, count)
     return np.unique(points.round()).astype(np.int64) if whole else points
+
+
+def _quantile(ordered: np.ndarray, share: float) -> float:
+    below, rest = divmod(share * (len(ordered) - 1), 1)
+    low, high = ordered[int(below) : int(below) + 2].tolist()
+    return low + rest * (high - low)
 
 
 def _frame_column(samples: Samples, index: int, rows: np.ndarray) -> Any:

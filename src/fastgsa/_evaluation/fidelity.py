@@ -1,18 +1,20 @@
 """Deletion and insertion: how fast a score moves when pixels go in the order of a map."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastgsa._attribution.baselines import read_baseline, read_inputs
-from fastgsa._attribution.designs import Design
+from fastgsa._attribution.baselines import read_inputs
+from fastgsa._attribution.designs import runs_of_ranks
 from fastgsa._attribution.masked_scores import MaskedChunk, chunks
-from fastgsa._attribution.question import asking, read_targets
+from fastgsa._attribution.question import asking
 from fastgsa._blackbox.outputs import Output
 from fastgsa._blackbox.runner import Model
 from fastgsa._evaluation.heatmaps import read_heatmaps
+from fastgsa._evaluation.ranks import falling_ranks
 from fastgsa._inputs.options import check_count
 from fastgsa._progress import progress_bar
 
@@ -137,25 +139,17 @@ def _curves(
 ) -> FidelityCurves:
     samples, baseline = read_inputs(inputs, baseline)
     maps = read_heatmaps(heatmaps, samples)
-    pixels = int(np.prod(maps.shape))
+    pixels = math.prod(maps.shape)
     steps = check_count("steps", min(check_count("steps", steps), pixels), most=MAX_STEPS)
     moved = (np.arange(steps + 1) * pixels + steps // 2) // steps
-    step_of_rank = np.repeat(np.arange(steps, dtype=np.int32), np.diff(moved))
-    inserted = np.tri(steps + 1, steps, -1, dtype=bool)
-    design = Design(inserted if metric == "insertion" else ~inserted)
-    shuffle = np.random.default_rng(0).permutation(pixels)
+    design = runs_of_ranks(0, moved) if metric == "insertion" else runs_of_ranks(moved, pixels)
     curves = np.empty((samples.count, steps + 1))
     with (
         asking(model, samples, **options) as runner,
         progress_bar(progress, curves.size, metric.capitalize(), "mask") as advance,
     ):
-        fill = read_baseline(baseline, samples, maps.axes, runner.takes_integers)
-        targets = read_targets(maps.target(target, runner.outputs), samples, runner)
-        for rows in chunks(samples, steps + 1, runner):
-            order = shuffle[np.argsort(-maps.read(rows)[:, shuffle], kind="stable")]
-            index = np.empty(order.shape, np.int32)
-            np.put_along_axis(index, order, step_of_rank, axis=1)
-            index = index.reshape(-1, *maps.shape)
-            chunk = MaskedChunk(runner, samples, fill, rows, index, design, targets)
-            curves[rows] = chunk.scores(runner, advance)
-    return FidelityCurves(metric, moved / pixels, curves, targets)
+        question = maps.question(runner, samples, target, baseline)
+        for rows in chunks(question, steps + 1):
+            ranks = falling_ranks(maps.read(rows)).reshape(-1, *maps.shape)
+            curves[rows] = MaskedChunk(question, rows, ranks, design).scores(runner, advance)
+    return FidelityCurves(metric, moved / pixels, curves, question.targets)

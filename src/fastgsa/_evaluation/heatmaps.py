@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from fastgsa._attribution.layout import image_axes, in_column_order
+from fastgsa._attribution.question import Question, read_question
 from fastgsa._attribution.result import Attribution
+from fastgsa._blackbox.runner import Runner
 from fastgsa._blackbox.samples import Samples
 from fastgsa._inputs.arrays import as_array
 from fastgsa._kernels.arrays import to_numpy
@@ -30,17 +32,18 @@ class Heatmaps:
         if isinstance(self.source, Attribution):
             maps = self.source.heatmap_of(rows)
         else:
-            maps = to_numpy(self.source[rows]).astype(np.float64)
+            maps = to_numpy(self.source[rows]).astype(np.float64, copy=False)
         if maps.ndim > 1 + len(self.axes):
             maps = maps.sum(tuple(1 + a for a in range(len(self.shape)) if a not in self.axes))
         if not np.isfinite(maps).all():
             raise ValueError("heatmaps holds NaN or infinity, which has no rank; replace it.")
         return maps.reshape(len(maps), -1)
 
-    def target(self, given: Any, outputs: int) -> Any:
-        """The output to score: the one `given`, or else the one that an attribution explains."""
-        explained = self.source.target if isinstance(self.source, Attribution) else None
-        return explained if given is None and outputs > 1 else given
+    def question(self, runner: Runner, samples: Samples, target: Any, baseline: Any) -> Question:
+        """What to ask about these maps. By default, an attribution is judged on its own target."""
+        if target is None and isinstance(self.source, Attribution) and runner.outputs > 1:
+            target = self.source.target
+        return read_question(runner, samples, target, baseline, self.axes)
 
 
 def read_heatmaps(heatmaps: Any, samples: Samples) -> Heatmaps:

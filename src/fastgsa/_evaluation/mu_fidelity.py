@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from fastgsa._attribution.baselines import read_baseline, read_inputs
+from fastgsa._attribution.baselines import read_inputs
 from fastgsa._attribution.designs import Design, budget
-from fastgsa._attribution.groups import regular_grid
+from fastgsa._attribution.groups import Grouping, regular_grid
 from fastgsa._attribution.masked_scores import MaskedChunk, chunks
-from fastgsa._attribution.question import asking, read_targets
+from fastgsa._attribution.question import asking
 from fastgsa._blackbox.outputs import Output
 from fastgsa._blackbox.runner import Model
-from fastgsa._evaluation.heatmaps import Heatmaps, read_heatmaps
+from fastgsa._evaluation.heatmaps import read_heatmaps
+from fastgsa._evaluation.ranks import spearman
 from fastgsa._inputs.options import Seed, check_count, check_positive, make_rng
 from fastgsa._progress import progress_bar
 
 _DEFAULT_GRID = 9
-_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -89,22 +89,21 @@ def mu_fidelity(
     cells = tuple(min(check_count("grid", grid), samples.shape[axis]) for axis in maps.axes)
     grouping = regular_grid(cells, samples.shape, maps.axes)
     removed = _subsets(grouping.count, fraction, n_samples, make_rng(rng))
-    design = Design(np.vstack([np.ones(grouping.count, bool), ~removed]))
+    design = Design(np.concatenate([np.ones((1, grouping.count), bool), ~removed]))
     drops, sums = np.empty((2, samples.count, len(removed)))
+    values = np.empty(samples.count)
     options: Any = {"output": output, "forward_kwargs": forward_kwargs, "batch_size": batch_size}
     with (
         asking(model, samples, **options) as runner,
         progress_bar(progress, samples.count * len(design.masks), "μFidelity", "mask") as advance,
     ):
-        fill = read_baseline(baseline, samples, maps.axes, runner.takes_integers)
-        targets = read_targets(maps.target(target, runner.outputs), samples, runner)
-        for rows in chunks(samples, len(design.masks), runner):
-            sums[rows] = _subset_sums(maps, rows, grouping.index.ravel(), removed)
-            chunk = MaskedChunk(runner, samples, fill, rows, grouping.index, design, targets)
-            scores = chunk.scores(runner, advance)
+        question = maps.question(runner, samples, target, baseline)
+        for rows in chunks(question, len(design.masks)):
+            sums[rows] = _cell_sums(maps.read(rows), grouping) @ removed.T
+            scores = MaskedChunk(question, rows, grouping.index, design).scores(runner, advance)
             drops[rows] = scores[:, :1] - scores[:, 1:]
-    values = np.array([_spearman(*pair) for pair in zip(drops, sums, strict=True)])
-    return MuFidelity(values, drops, sums, targets)
+            values[rows] = spearman(drops[rows], sums[rows])
+    return MuFidelity(values, drops, sums, question.targets)
 
 
 def _subsets(cells: int, fraction: float, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -115,24 +114,10 @@ def _subsets(cells: int, fraction: float, count: int, rng: np.random.Generator) 
         raise ValueError("grid leaves a single cell, so all subsets are equal; use two or more.")
     count = budget(cells, count, default=count, least=3)
     size = min(max(round(fraction * cells), 1), cells - 1)
-    return rng.permuted(np.broadcast_to(np.arange(cells) < size, (count, cells)), axis=1)
+    return rng.permuted((np.arange(cells) < size)[None].repeat(count, 0), axis=1)
 
 
-def _subset_sums(maps: Heatmaps, rows: slice, cell: np.ndarray, removed: np.ndarray) -> np.ndarray:
-    return np.stack([np.bincount(cell, pixels) for pixels in maps.read(rows)]) @ removed.T
-
-
-def _spearman(first: np.ndarray, second: np.ndarray) -> float:
-    a, b = _centred_ranks(first), _centred_ranks(second)
-    return float(a @ b / (np.sqrt((a @ a) * (b @ b)) or 1))
-
-
-def _centred_ranks(values: np.ndarray) -> np.ndarray:
-    """Ties share their mean rank. Values that differ only by rounding are ties."""
-    order = np.argsort(values)
-    is_new = np.diff(values[order], prepend=-np.inf) > _ROUNDING * np.abs(values).max()
-    run = np.cumsum(is_new) - 1
-    counts = np.bincount(run)
-    ranks = np.empty(len(values))
-    ranks[order] = (np.cumsum(counts) - counts / 2)[run]
-    return ranks - len(values) / 2
+def _cell_sums(maps: np.ndarray, grouping: Grouping) -> np.ndarray:
+    if maps.shape[1] == grouping.count:
+        return maps
+    return np.stack([np.bincount(grouping.index.ravel(), pixels) for pixels in maps])

@@ -8,11 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fastgsa._attribution.integers import takes_only_ids
+from fastgsa._blackbox.native import native, placed, take_rows
 from fastgsa._blackbox.outputs import Output
-from fastgsa._blackbox.runner import Model, running
+from fastgsa._blackbox.runner import Builder, Model, Runner, running
 from fastgsa._blackbox.samples import Samples, read_samples
 from fastgsa._evaluation.feature_grid import find_feature, make_grid
-from fastgsa._kernels.arrays import to_numpy
+from fastgsa._kernels.arrays import Array, to_numpy
 from fastgsa._progress import progress_bar
 
 if TYPE_CHECKING:
@@ -87,35 +89,33 @@ def partial_dependence(
     points, count = len(numbers), samples.count * len(numbers)
     with running(model, samples, output=output, batch_size=batch_size) as runner:
         _check_size(samples.count, points, runner.outputs)
-        values = _as_input(numbers, samples, runner.dtype).to(runner.device)
-        if runner.takes_integers and values.is_floating_point():
+        values = _as_input(numbers, samples, runner.dtype)
+        if values.is_floating_point() and takes_only_ids(runner, samples):
             raise ValueError("X holds ids, so grid must too; pass whole numbers.")
-        # A row's points are consecutive, so it is read once and stays in cache.
-        places = torch.arange(min(runner.batch_size, count) + points, device=runner.device)
-        row_at, value_at = places // points, values.repeat(len(places) // points + 1)
-
-        def build(span: slice) -> Tensor:
-            first, start = divmod(span.start, points)
-            rows = samples.rows(slice(first, -(-span.stop // points)), runner.device)
-            window = slice(start, start + span.stop - span.start)
-            return _with_feature(rows.to(values.dtype), row_at[window], index, value_at[window])
-
         with progress_bar(progress, count, "Partial dependence", "row") as advance:
+            build = _builder(runner, samples, index, values)
             scores = to_numpy(runner.evaluate(count, build, advance=advance))
     individual = scores.reshape(samples.count, points, *scores.shape[1:] * (runner.outputs > 1))
-    return PartialDependence(shown, individual.mean(0), individual, name)
+    average = np.einsum("r...->...", individual) / samples.count
+    return PartialDependence(shown, average, individual, name)
 
 
-def _with_feature(rows: Tensor, chosen: Tensor, index: int, values: Tensor) -> Tensor:
-    """`rows[chosen]`, with one feature set to `values`."""
-    if rows.is_cuda or rows.dtype == torch.bfloat16:
-        batch = rows.index_select(0, chosen)
-        batch.view(len(batch), -1)[:, index] = values
+def _builder(runner: Runner, samples: Samples, index: int, values: Tensor) -> Builder:
+    """Each row at each of `values`. A row's are consecutive, so that it is read only once."""
+    points, device = len(values), runner.device
+    most = min(runner.batch_size // points + 2, samples.count)  # the rows that a batch can touch
+    row_at = placed(np.arange(most).repeat(points), device)
+    value_at = placed(values.repeat(most), device)
+
+    def build(span: slice) -> Array:
+        first, start = divmod(span.start, points)
+        rows = samples.rows(slice(first, -(-span.stop // points)), device).to(values.dtype)
+        window = slice(start, start + span.stop - span.start)
+        batch = take_rows(native(rows), row_at[window])
+        batch.reshape(batch.shape[0], -1)[:, index] = value_at[window]
         return batch
-    # torch's threads spin after their work, and would hold up those of a NumPy model.
-    array = rows.numpy().take(chosen.numpy(), axis=0)
-    array.reshape(len(array), -1)[:, index] = values.numpy()
-    return torch.from_numpy(array)
+
+    return build
 
 
 def _as_input(numbers: np.ndarray, samples: Samples, floating: torch.dtype) -> Tensor:

@@ -39,7 +39,8 @@ def removal_order(importance: Any, samples: Samples) -> np.ndarray:
 
 def read_counts(counts: Any, features: int) -> np.ndarray:
     if counts is None:
-        return np.unique(np.linspace(0, features, _DEFAULT_STEPS + 1).round()).astype(np.int64)
+        steps = min(features, _DEFAULT_STEPS)
+        return (np.arange(steps + 1) * (features / steps)).round().astype(np.int64)
     counts = to_numpy(as_array("counts", counts))
     is_list = counts.ndim == 1 and counts.size > 0 and counts.dtype.kind in "iuf"
     if not is_list or not np.all((counts >= 0) & (counts <= features) & (counts % 1 == 0)):

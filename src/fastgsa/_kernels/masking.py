@@ -26,6 +26,18 @@ def select_groups(
     return dispatch("masking.select_groups", samples, baselines, groups, masks, start, stop)
 
 
+def select_ranks(
+    samples: Array, baselines: Array, ranks: Array, bounds: Array, start: int, stop: int
+) -> Array:
+    """As `select_groups`, for masks that each keep one run of ranks. These need no look-up.
+
+    Args:
+        ranks: (n or 1, values) int32.
+        bounds: (p, 2) int32: the first rank that a mask keeps, and the one after its last.
+    """
+    return dispatch("masking.select_ranks", samples, baselines, ranks, bounds, start, stop)
+
+
 def blend_groups(
     samples: Array, baselines: Array, groups: Array, masks: Array, start: int, stop: int
 ) -> Array:

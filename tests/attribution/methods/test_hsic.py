@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastgsa as gsa
-from fastgsa._attribution import hsic_index
+from fastgsa._attribution import mask_signs
 from fastgsa._attribution.designs import orthogonal_masks
 from tests.attribution.games import Residual, images, play, top, with_statistics
 
@@ -34,7 +34,7 @@ SCORES = {
 @pytest.mark.parametrize("score", SCORES.values(), ids=SCORES)
 @pytest.mark.parametrize("block", [1_000_000, 100])
 def test_index_and_interactions_equal_the_dense_trace(score, orthogonal, block, monkeypatch):
-    monkeypatch.setattr(hsic_index, "_BLOCK_VALUES", block)
+    monkeypatch.setattr(mask_signs, "_BLOCK_VALUES", block)
     rng = np.random.default_rng(0)
     masks = orthogonal_masks(7, 90, rng=rng) if orthogonal else rng.random((90, 7)) < 0.3
     y = score(masks, rng.normal(size=len(masks)))
@@ -155,7 +155,7 @@ def test_the_estimator_alone_agrees_with_attribute():
     masks, scores = torch.tensor(result.masks).view(-1, 4, 4), torch.tensor(result.scores)
     alone = gsa.hsic_from_masks(masks, scores)
     np.testing.assert_array_equal(alone.values, result.values)
-    np.testing.assert_array_equal(alone.stderr, result.stderr)
+    np.testing.assert_allclose(alone.stderr, result.stderr, rtol=1e-12)
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,11 @@ def select_groups(samples, baselines, groups, masks, start, stop):
     return np.stack([np.where(masks[m][groups[n % len(groups)]], x, b) for n, m, x, b in rows])
 
 
+def select_ranks(samples, baselines, ranks, bounds, start, stop):
+    masks = np.array([np.isin(np.arange(ranks.max() + 1), range(*run)) for run in bounds])
+    return select_groups(samples, baselines, ranks, masks, start, stop)
+
+
 def blend_groups(samples, baselines, groups, masks, start, stop):
     rows = _rows(samples, baselines, masks, start, stop)
     return np.stack([b + masks[m][groups[n % len(groups)]] * (x - b) for n, m, x, b in rows])

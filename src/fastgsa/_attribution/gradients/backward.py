@@ -72,9 +72,9 @@ def _with_relu_rule(scorer: Scorer, x: Tensor, guided: bool) -> Tensor:
         return result
 
     scorer.handlers = {"relu": relu}
-    scores = scorer(x)
+    (gradient,) = torch.autograd.grad(scorer(x).sum(), x)
     if not seen:
         raise ValueError(
             "model applies no ReLU, so this method would be the plain gradient; use 'saliency'."
         )
-    return torch.autograd.grad(scores.sum(), x)[0]
+    return gradient

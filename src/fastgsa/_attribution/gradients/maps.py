@@ -11,10 +11,12 @@ from torch import Tensor
 from fastgsa._attribution.gradients import averaged, backward, gradcam
 from fastgsa._attribution.gradients.scorer import Scorer, differentiating
 from fastgsa._attribution.layout import image_axes
+from fastgsa._attribution.question import Question
+from fastgsa._blackbox.native import all_finite, native
 from fastgsa._blackbox.runner import Runner
 from fastgsa._blackbox.samples import Samples
-from fastgsa._distributed import is_shared, split_work
-from fastgsa._inputs.options import check_count
+from fastgsa._distributed import is_shared, shared_rng, split_work
+from fastgsa._inputs.options import Seed, check_count
 from fastgsa._kernels.arrays import to_numpy
 from fastgsa._progress import progress_bar
 
@@ -28,30 +30,29 @@ _ONE_PASS = {
     "lrp": backward.lrp,
 }
 _CAMS = {"gradcam": gradcam.gradcam, "gradcam++": gradcam.gradcam_plus_plus}
-_AVERAGED = ("integrated_gradients", "smoothgrad", "vargrad")
+_NOISY = ("smoothgrad", "vargrad")
+_AVERAGED = ("integrated_gradients", *_NOISY)
 GRADIENT_METHODS = (*_ONE_PASS, *_CAMS, *_AVERAGED)
 
 
 def gradient_maps(
     method: str,
-    runner: Runner,
-    samples: Samples,
-    targets: np.ndarray,
+    question: Question,
     *,
-    baseline: Callable[[Tensor, np.ndarray], Tensor],
     n_samples: int | None,
     layer: Any,
-    rng: np.random.Generator,
+    rng: Seed,
     progress: bool | None,
 ) -> np.ndarray:
     """float64 maps: (N, H, W) of images (C, H, W), summed over channels, or else (N, *shape)."""
+    runner, samples, targets, baseline = question
     if layer is not None and method not in _CAMS:
         raise ValueError(f"layer is for 'gradcam' and 'gradcam++'; leave it out for {method!r}.")
     if n_samples is not None and method not in _AVERAGED:
         raise ValueError(f"n_samples does not apply to {method!r}, which takes one pass; drop it.")
     points = _DEFAULT_POINTS if n_samples is None else n_samples
     points = check_count("n_samples", points, least=2, most=MAX_POINTS)
-    seed = int(rng.integers(2**63))
+    seed = int(shared_rng(rng).integers(2**63)) if method in _NOISY else 0
 
     def explain_averaged(scorer: Scorer, x: Tensor) -> Tensor:
         if method == "integrated_gradients":
@@ -70,8 +71,9 @@ def gradient_maps(
 
     def explain_run(run: slice) -> tuple[np.ndarray, int]:
         maps = np.empty((run.stop - run.start, *samples.shape[is_image:]))
-        for sources, values in explained_batches(explain, runner, samples, targets, progress, run):
-            maps[sources - run.start] = to_numpy(values.sum(1) if is_image else values)
+        for rows, values in explained_batches(explain, runner, samples, targets, progress, run):
+            place = slice(rows.start - run.start, rows.stop - run.start)
+            maps[place] = to_numpy(values.sum(1) if is_image else values)
         return maps, runner.evaluations - before
 
     parts, evaluations = zip(*split_work(samples.count, explain_run), strict=True)
@@ -91,27 +93,27 @@ def explained_batches(
     targets: np.ndarray | None,
     progress: bool | None,
     run: slice = slice(None),
-) -> Iterator[tuple[np.ndarray, Tensor]]:
-    """Each batch's row numbers, and its finite values (rows, *shape)."""
+) -> Iterator[tuple[slice, Tensor]]:
+    """Each batch's rows, and its finite values (rows, *shape)."""
     scorer = Scorer(runner, samples, targets)
     start, stop, _ = run.indices(samples.count)
     with progress_bar(progress, stop - start, "Gradients", "sample") as advance:
         while start < stop:
-            scorer.sources = np.arange(start, min(start + runner.batch_size, stop))
+            rows = slice(start, min(start + runner.batch_size, stop))
             try:
                 with differentiating():
-                    values = explain(scorer, scorer.rows(scorer.sources).requires_grad_())
+                    values = explain(scorer, scorer.take(rows))
             except torch.OutOfMemoryError:  # a backward pass keeps every activation
                 if runner.batch_size == 1:
                     raise
                 runner.batch_size //= 2
                 continue
             values = values.detach()
-            if not values.isfinite().all():
+            if not all_finite(native(values)):
                 raise ValueError(
                     f"model's gradient is NaN or infinite on {samples.name}, as that of a square "
                     "root is at 0. Use a black-box method such as 'hsic'."
                 )
-            yield scorer.sources, values
-            advance(len(values))
-            start += len(values)
+            yield rows, values
+            advance(rows.stop - start)
+            start = rows.stop

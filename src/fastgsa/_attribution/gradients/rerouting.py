@@ -41,6 +41,7 @@ class Rerouting(TorchFunctionMode):
         args = [self._prepared(value) for value in args]
         kwargs = {key: self._prepared(value) for key, value in (kwargs or {}).items()}
         handler = self._handlers.get(name.strip("_"))  # relu, relu_; add, add_, __add__
+        handler = handler if torch.is_grad_enabled() else None
         # Grad-CAM starts its graph at a convolution.
         if handler is None or not (name in CONVOLUTIONS or any(map(depends_on_input, args[:2]))):
             result = func(*args, **kwargs)

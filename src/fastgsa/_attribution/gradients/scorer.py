@@ -11,6 +11,7 @@ from torch import Tensor
 
 from fastgsa._attribution.gradients.rerouting import HIDDEN_OPERATIONS, Handler, Rerouting, require
 from fastgsa._blackbox.hooks import can_watch
+from fastgsa._blackbox.native import all_finite, native
 from fastgsa._blackbox.runner import Runner
 from fastgsa._blackbox.samples import Samples
 
@@ -36,16 +37,15 @@ class Scorer:
         self.sources = np.zeros(0, np.int64)
         self.handlers: Mapping[str, Handler] = {}
         self._float64 = False
-        modules = [] if runner.module is None else runner.module.modules()
-        self._is_opaque = not all(map(can_watch, modules))
         weights = [] if runner.module is None else runner.module.parameters()
         self._may_hold_inference_tensors = runner.module is None or any(
             weight.is_inference() for weight in weights
         )
 
-    def rows(self, sources: np.ndarray) -> Tensor:
-        """Samples in the model's precision, on its device."""
-        return self.samples.rows(sources, self.runner.device).to(self.runner.dtype)
+    def take(self, rows: slice) -> Tensor:
+        """Make `rows` the present batch, in the model's precision and on its device."""
+        self.sources = np.arange(rows.start, rows.stop)
+        return self.samples.rows(rows, self.runner.device).to(self.runner.dtype).requires_grad_()
 
     def captum(self, name: str, method: str) -> Any:
         """Captum's class `name`, on these scores."""
@@ -60,26 +60,36 @@ class Scorer:
         return scorer
 
     def __call__(self, batch: Tensor) -> Tensor:
-        sources = np.resize(self.sources, len(batch))  # Captum repeats a batch along a path
-        if self.handlers and self._is_opaque:
+        sources, rows = self.sources, batch.shape[0]
+        if rows != len(sources):  # Captum repeats a batch along a path
+            sources = np.resize(sources, rows)
+        if self.handlers and self._is_opaque():
             raise TypeError(HIDDEN_OPERATIONS)
         reroutes = self.handlers or self._may_hold_inference_tensors
         with Rerouting(self.handlers, self._float64) if reroutes else nullcontext():
             scores = self.runner.differentiable(batch, sources)
         if not scores.requires_grad:
             raise TypeError(_NOT_DIFFERENTIABLE)
-        if self.targets is None:
-            columns = scores.argmax(1)
-        else:
-            columns = torch.from_numpy(self.targets[sources]).to(scores.device)
-        scores = scores.gather(1, columns[:, None])[:, 0]
+        scores = self._of_targets(scores, sources).view(rows)
         self.scores = scores.detach()
-        if bad := int((~self.scores.isfinite()).sum()):
+        if not all_finite(native(self.scores)):
+            bad = int((~self.scores.isfinite()).sum())
             raise ValueError(
-                f"model returned NaN or infinity for {bad:,} of {len(batch):,} rows. Check "
+                f"model returned NaN or infinity for {bad:,} of {rows:,} rows. Check "
                 f"{self.samples.name} for missing values."
             )
         return scores
+
+    def _of_targets(self, scores: Tensor, sources: np.ndarray) -> Tensor:
+        if self.runner.outputs == 1:
+            return scores
+        if self.targets is None:
+            return scores.gather(1, scores.argmax(1, keepdim=True))
+        return scores.gather(1, torch.from_numpy(self.targets[sources, None]).to(scores.device))
+
+    def _is_opaque(self) -> bool:
+        module = self.runner.module
+        return module is not None and not all(map(can_watch, module.modules()))
 
 
 _NOT_DIFFERENTIABLE = (
@@ -99,7 +109,12 @@ def differentiating() -> Iterator[None]:
     try:
         with torch.inference_mode(False), torch.enable_grad():
             yield
-    except RuntimeError as error:  # the scores depend on weights, but not on the input
-        if "not have been used in the graph" not in str(error):
-            raise
-        raise TypeError(_NOT_DIFFERENTIABLE) from error
+    except RuntimeError as error:
+        if "not have been used in the graph" in str(error):  # only the weights have one
+            raise TypeError(_NOT_DIFFERENTIABLE) from error
+        if "torch.utils.checkpoint" in str(error):
+            raise TypeError(
+                "model uses gradient checkpointing, whose second forward pass this method cannot "
+                "follow. Switch it off, as with set_grad_checkpointing(False)."
+            ) from error
+        raise

@@ -4,17 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from fastgsa._attribution.designs import (
-    Design,
-    Estimate,
-    Space,
-    all_masks_fit,
-    centred,
-    orthogonal_masks,
-)
+from fastgsa._attribution.designs import Design, Estimate, Space, all_masks_fit, orthogonal_masks
 from fastgsa._attribution.groups import regular_grid
-from fastgsa._attribution.hsic_index import MaskSigns, signed_index
+from fastgsa._attribution.hsic_index import signed_index
+from fastgsa._attribution.mask_signs import MaskSigns
 from fastgsa._attribution.result import Attribution
+from fastgsa._attribution.score_features import centred
 from fastgsa._inputs.arrays import as_array, check_row_count
 from fastgsa._kernels.arrays import to_numpy
 
@@ -27,10 +22,9 @@ def design(space: Space, n_samples: int | None, rng: np.random.Generator) -> Des
 
 
 def estimate(design: Design, scores: np.ndarray, active: np.ndarray, space: Space) -> Estimate:
-    signs = MaskSigns(design.masks)
-    pairs = signs.orthogonal_pairs()
-    values, magnitude, stderr = np.stack([signed_index(signs, row, pairs) for row in scores], 1)
-    return Estimate(values, magnitude, stderr * (not design.complete))
+    half = len(design.masks) // 2
+    pairs = slice(half), slice(half, None)
+    return signed_index(MaskSigns(design.masks), scores, pairs, design.complete)
 
 
 def hsic_from_masks(masks: Any, scores: Any) -> Attribution:
@@ -62,11 +56,11 @@ def hsic_from_masks(masks: Any, scores: Any) -> Attribution:
         raise ValueError("masks must hold only 0 and 1; round continuous masks before using them.")
     shape, kept = masks.shape[1:], kept.reshape(len(masks), -1)
     scores = _read_scores(scores, len(masks))
-    space = Space(kept.shape[1])
-    complete = all_masks_fit(space.groups, len(kept)) and _holds_each_mask_equally(kept)
-    found = estimate(Design(kept, complete), centred(scores), np.empty(0), space)
+    signs = MaskSigns(kept)
+    complete = all_masks_fit(signs.groups, len(kept)) and _holds_each_mask_equally(kept)
+    found = signed_index(signs, centred(scores), signs.orthogonal_pairs(), complete)
     return Attribution(
-        *(part.reshape(-1, *shape) for part in (found.values, found.magnitude, found.stderr)),
+        *(part.reshape(-1, *shape) for part in found[:3]),
         method="hsic",
         grouping=regular_grid(shape, shape, tuple(range(len(shape)))),
         masks=kept,

@@ -1,6 +1,7 @@
 """KernelSHAP: Shapley values, as a weighted linear fit that sums to f(x) − f(baseline)."""
 
 import math
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -14,8 +15,8 @@ from fastgsa._attribution.designs import (
     budget,
 )
 from fastgsa._attribution.regression import (
-    by_active_groups,
     check_fit_size,
+    fit_active_groups,
     least_squares_map,
     paired_stderr,
 )
@@ -62,22 +63,27 @@ def _coalitions(d: int, size: int, count: int) -> np.ndarray:
 
 def estimate(design: Design, scores: np.ndarray, active: np.ndarray, space: Space) -> Estimate:
     assert design.weights is not None
-    half = len(design.masks) // 2
+    half, sampled = len(design.masks) // 2, 0
+    if not design.complete:  # the drawn pairs come last, and share one weight
+        is_drawn = (design.weights[:half] == design.weights[-1]) & (design.masks[:half].sum(1) > 1)
+        sampled = int(is_drawn.sum())
     gains = scores - scores[:, half, None]  # over the baseline's score
-    values, stderr = np.zeros(active.shape), np.zeros(active.shape)
-    kept = design.masks[:half].sum(1)
-    sampled = (design.weights[:half] == design.weights[-1]) & (kept > 1) & (not design.complete)
-    for rows, groups in by_active_groups(active):
-        masks = design.masks[:, groups]
-        # Share the total equally, and fit departures from that. The last is minus the others' sum.
-        equal_share = gains[rows, :1] / len(groups)
-        responses = gains[rows] - equal_share * masks.sum(1)
-        features = masks[:, :-1].astype(float) - masks[:, -1:]
-        solve = least_squares_map(features, design.weights)
-        influence = np.vstack([solve, -solve.sum(0)])
-        departures = responses @ influence.T
-        leverage = (features * solve.T).sum(1)
-        residuals = responses - departures @ masks.T
-        values[np.ix_(rows, groups)] = equal_share + departures
-        stderr[np.ix_(rows, groups)] = paired_stderr(influence, residuals, leverage, sampled)
-    return Estimate(values, np.abs(values), stderr)
+    return fit_active_groups(partial(_shares, design.weights, sampled), design.masks, gains, active)
+
+
+def _shares(
+    weights: np.ndarray, sampled: int, masks: np.ndarray, gains: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Share the total equally, and fit departures from that. The last is minus the others' sum."""
+    kept = masks.astype(float)
+    equal_share = gains[:, :1] / masks.shape[1]
+    responses = gains - equal_share * masks.sum(1)
+    features = kept[:, :-1] - kept[:, -1:]
+    solve = least_squares_map(features, weights)
+    influence = np.concatenate([solve, -solve.sum(0, keepdims=True)])
+    departures = responses @ influence.T
+    if not sampled:
+        return equal_share + departures, np.zeros(departures.shape)
+    responses -= departures @ kept.T
+    leverage = np.einsum("pk,kp->p", features, solve)
+    return equal_share + departures, paired_stderr(influence, responses, leverage, sampled)

@@ -1,6 +1,7 @@
 """Masked inputs from coarse masks, in numba."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -10,28 +11,20 @@ from fastgsa._kernels.threads import parallel_map, spans
 TASK_VALUES = 500_000
 
 
-def select_groups(
-    samples: np.ndarray,
-    baselines: np.ndarray,
-    groups: np.ndarray,
-    masks: np.ndarray,
-    start: int,
-    stop: int,
-) -> np.ndarray:
+def select_groups(samples: np.ndarray, baselines: np.ndarray, *others: Any) -> np.ndarray:
+    groups, masks, start, stop = others
+    if samples.itemsize == 1:  # x86 has no conditional move of a byte, so LLVM would branch
+        masks = masks.view(np.uint8)
+    return select_ranks(samples, baselines, groups, masks, start, stop)
+
+
+def select_ranks(samples: np.ndarray, baselines: np.ndarray, *others: Any) -> np.ndarray:
     bits = f"u{samples.itemsize}"  # one compilation serves every dtype of a width
-    made = _fill(_select, samples.view(bits), (baselines.view(bits), groups, masks), start, stop)
-    return made.view(samples.dtype)
+    return _fill(_grouped, samples.view(bits), baselines.view(bits), *others).view(samples.dtype)
 
 
-def blend_groups(
-    samples: np.ndarray,
-    baselines: np.ndarray,
-    groups: np.ndarray,
-    masks: np.ndarray,
-    start: int,
-    stop: int,
-) -> np.ndarray:
-    return _fill(_blend, samples, (baselines, groups, masks), start, stop)
+def blend_groups(samples: np.ndarray, *others: Any) -> np.ndarray:
+    return _fill(_grouped, samples, *others)
 
 
 def blend_bilinear(
@@ -44,22 +37,24 @@ def blend_bilinear(
 ) -> np.ndarray:
     _, outer, height, width, inner = samples.shape
     lines = (-1, outer, height, width * inner)
-    others = (baselines.reshape(lines), masks, shifts, inner)
-    made = _fill(_bilinear, samples.reshape(lines), others, start, stop)
+    others = baselines.reshape(lines), masks, shifts, inner
+    made = _fill(_bilinear, samples.reshape(lines), *others, start, stop)
     return made.reshape(stop - start, *samples.shape[1:])
 
 
-def _fill(
-    loop: Callable[..., None], samples: np.ndarray, others: tuple, start: int, stop: int
-) -> np.ndarray:
+def _fill(loop: Callable[..., None], samples: np.ndarray, *arguments: Any) -> np.ndarray:
+    *others, start, stop = arguments
     made = np.empty((stop - start, *samples.shape[1:]), samples.dtype)
-    tasks = spans(len(made), -(-TASK_VALUES // samples[0].size))
-    parallel_map(lambda span: loop(made[span], start + span.start, samples, *others), tasks)
+    if made.size <= TASK_VALUES:
+        loop(made, start, samples, *others)
+    else:
+        tasks = spans(len(made), -(-TASK_VALUES // samples[0].size))
+        parallel_map(lambda span: loop(made[span], start + span.start, samples, *others), tasks)
     return made
 
 
 @jit()
-def _select(
+def _grouped(
     made: np.ndarray,
     start: int,
     samples: np.ndarray,
@@ -67,32 +62,22 @@ def _select(
     groups: np.ndarray,
     masks: np.ndarray,
 ) -> None:
-    keep = np.empty(masks.shape[1], made.dtype)  # all ones or all zeros, so that nothing branches
-    for row in range(len(made)):
-        n, m = divmod(start + row, len(masks))
-        for column in range(len(keep)):
-            keep[column] = -np.int64(masks[m, column])
+    """The masks' dtype picks the rule, when the loop is compiled."""
+    count = len(masks)
+    for n in range(start // count, (start + len(made) - 1) // count + 1):
         sample, baseline = samples[n], baselines[n % len(baselines)]
-        group, out = groups[n % len(groups)], made[row]
-        for i in range(len(out)):
-            out[i] = baseline[i] ^ (keep[np.uint32(group[i])] & (sample[i] ^ baseline[i]))
-
-
-@jit()
-def _blend(
-    made: np.ndarray,
-    start: int,
-    samples: np.ndarray,
-    baselines: np.ndarray,
-    groups: np.ndarray,
-    masks: np.ndarray,
-) -> None:
-    for row in range(len(made)):
-        n, m = divmod(start + row, len(masks))
-        sample, baseline = samples[n], baselines[n % len(baselines)]
-        group, mask, out = groups[n % len(groups)], masks[m], made[row]
-        for i in range(len(out)):
-            out[i] = baseline[i] + mask[np.uint32(group[i])] * (sample[i] - baseline[i])
+        group, first_row = groups[n % len(groups)], n * count - start
+        for m in range(max(-first_row, 0), min(len(made) - first_row, count)):
+            out, mask = made[first_row + m], masks[m]
+            low, high = mask[0], mask[-1]
+            for i in range(len(out)):
+                kept, replaced, g = sample[i], baseline[i], group[i]
+                if isinstance(low, np.int32):
+                    out[i] = kept if (low <= g) & (g < high) else replaced
+                elif isinstance(low, np.float32):
+                    out[i] = replaced + mask[np.uint32(g)] * (kept - replaced)
+                else:
+                    out[i] = replaced ^ (-np.int64(mask[np.uint32(g)]) & (kept ^ replaced))
 
 
 @jit()

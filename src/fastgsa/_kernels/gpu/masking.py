@@ -17,6 +17,13 @@ def select_groups(
     return made.view(samples.dtype)
 
 
+def select_ranks(
+    samples: Tensor, baselines: Tensor, ranks: Tensor, bounds: Tensor, start: int, stop: int
+) -> Tensor:
+    made = _fill("ranks", as_bits(samples), as_bits(baselines), ranks, bounds, start, stop)
+    return made.view(samples.dtype)
+
+
 def blend_groups(
     samples: Tensor, baselines: Tensor, groups: Tensor, masks: Tensor, start: int, stop: int
 ) -> Tensor:
@@ -110,9 +117,11 @@ def _mask(
             lines = masks + row * cells * line + x
             above = tl.load(lines + upper.to(tl.int64) * line)
             weight = above + share * (tl.load(lines + lower.to(tl.int64) * line) - above)
+        elif MODE == "ranks":
+            weight = (tl.load(masks + 2 * m) <= group) & (group < tl.load(masks + 2 * m + 1))
         else:
             weight = tl.load(masks + m * cells + group)
-        if MODE == "select":
+        if MODE == "select" or MODE == "ranks":
             result = tl.where(weight, sample, baseline)
         else:
             result = baseline + weight * (sample - baseline)

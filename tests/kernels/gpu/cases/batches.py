@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from fastgsa._kernels import masking
+from fastgsa._kernels import draws, masking
 from fastgsa._kernels.squared_differences import CARRIED, squared_differences
 from fastgsa._kernels.swapped_rows import NO_SWAP, shifted_rows, swapped_rows
 from fastgsa._kernels.welford import shifted_sums
@@ -16,6 +16,7 @@ from tests.kernels.gpu.cases.registry import (
     laid_out,
     rounding,
 )
+from tests.kernels.references import draws as plain_draws
 from tests.kernels.references import masking as plain_masking
 from tests.kernels.references import squared_differences as plain_differences
 from tests.kernels.references import swapped_rows as plain_swaps
@@ -71,6 +72,19 @@ def differences(rng, rows, columns, dtype):
     return against(squared_differences, plain_differences, *arguments, tolerance=1e-13)
 
 
+@cases([(1, 1, 1), (9, 40, 8), (5, 6, 6)], ["float32"])
+def inclusion(rng, rows, groups, count, dtype):
+    sizes = (rng.lognormal(0, 2, (rows, groups)) * (rng.random((rows, 1)) < 0.8)).astype(dtype)
+    arguments = sizes, rng.random(groups, dtype), count
+    return against(draws.inclusion_probabilities, plain_draws, *arguments, tolerance=1e-4)
+
+
+@cases([(1, 1, 1), (9, 40, 8), (5, 6, 6)], ["float32"])
+def systematic(rng, rows, groups, count, dtype):
+    arguments = rng.random((rows, groups), dtype) / 2, rng.random(rows), count
+    return against(draws.systematic_sample, plain_draws, *arguments, tolerance=1e-15)
+
+
 # Samples, those with a baseline and groups of their own, values, masks, and the rows to make.
 GROUPED = [(3, 1, 1040, 5, 3, 12), (1, 1, 1, 1, 0, 1), (2, 2, 37, 19, 17, 38), (3, 3, 9, 4, 8, 9)]
 
@@ -84,6 +98,13 @@ def _grouped(rng, samples, own, values, dtype):
 def select(rng, samples, own, values, masks, start, stop, dtype):
     arrays = *_grouped(rng, samples, own, values, dtype), rng.random((masks, 6)) < 0.5
     return against(masking.select_groups, plain_masking, *arrays, start, stop)
+
+
+@cases(GROUPED, WIDTHS)
+def ranks(rng, samples, own, values, masks, start, stop, dtype):
+    bounds = np.sort(rng.integers(7, size=(masks, 2), dtype=np.int32))
+    arrays = *_grouped(rng, samples, own, values, dtype), bounds
+    return against(masking.select_ranks, plain_masking, *arrays, start, stop)
 
 
 @cases(GROUPED, FLOATS)
