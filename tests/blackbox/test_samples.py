@@ -194,4 +194,4 @@ def test_a_function_gets_its_decimals_back():
 
 def test_records_are_refused():
     with pytest.raises(TypeError, match="pass a data frame"):
-        gsa.fit_pca([{"a": 1.0}, {"a": 2.0}])
+        gsa.fit_pca(pd.Series([{"a": 1.0}, {"a": 2.0}]))

@@ -41,3 +41,13 @@ def test_shifted_rows(pairs, features, rows, dtype):
     arguments = *(rng.random(shape, dtype) for shape in shapes), *choices(rng, pairs, 4, rows)
     made, tolerance = shifted_rows(*arguments), 4 * np.finfo(dtype).eps
     np.testing.assert_allclose(made, reference.shifted_rows(*arguments), tolerance, strict=True)
+
+
+@pytest.mark.parametrize(("pairs", "features"), [(7, 2), (8, 1), (300, 9), (20, 200)])
+@pytest.mark.parametrize("dtype", [np.uint8, np.float64])
+def test_one_group_after_another(pairs, features, dtype):
+    rng = np.random.default_rng(0)
+    base, donor = rng.integers(200, size=(2, pairs, features)).astype(dtype)
+    pair, group = np.tile(np.arange(pairs), 4), np.arange(NO_SWAP, 3).repeat(pairs)
+    arguments = base, donor, rng.integers(3, size=features, dtype=np.int32), pair[3:], group[3:]
+    np.testing.assert_array_equal(swapped_rows(*arguments), reference.swapped_rows(*arguments))

@@ -3,6 +3,7 @@
 from collections import deque
 from functools import cache
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -10,13 +11,14 @@ from torch import Tensor
 _CPU_INPUT_VALUES = 1_250_000
 _CPU_ACTIVATION_VALUES = 6_500_000
 _ENOUGH_ROWS = 256  # to spread a call's fixed cost. More must fit the cache, activations and all.
-_MOST_ROWS = 16_384
+_MOST_CPU_ROWS, _MOST_GPU_ROWS = 32_768, 16_384
 # This fills any card. With more memory to spare, the batch and its rounding no longer depend on it.
 _GPU_ACTIVATION_VALUES = 1 << 28
 # A forward pass holds a few activations at once, and convolutions want workspace beside them.
 _GPU_BYTES_PER_ACTIVATION_VALUE = 64
 OVERLAPPED_BYTES = 1 << 20  # a smaller copy takes less time than handing it to another stream
 COPIES_AHEAD = 4
+_LARGEST_HEAP_BLOCK = 31 << 20
 
 
 def default_batch_size(device: torch.device, inputs: int, widest_activation: int) -> int:
@@ -24,12 +26,21 @@ def default_batch_size(device: torch.device, inputs: int, widest_activation: int
     widest = max(inputs, widest_activation)
     if device.type == "cuda":
         room = _free_bytes(device) // _GPU_BYTES_PER_ACTIVATION_VALUE
-        rows = min(room, _GPU_ACTIVATION_VALUES) // widest
+        rows = min(min(room, _GPU_ACTIVATION_VALUES) // widest, _MOST_GPU_ROWS)
     else:
         rows = min(_CPU_INPUT_VALUES // inputs, _CPU_ACTIVATION_VALUES // widest)
-        rows = min(rows, max(_ENOUGH_ROWS, _CPU_INPUT_VALUES // (2 * widest)))
-    rows = min(max(rows, 1), _MOST_ROWS)
-    return 1 << (rows.bit_length() - 1)  # a power of two divides evenly among threads
+        rows = min(rows, max(_ENOUGH_ROWS, _CPU_INPUT_VALUES // widest), _MOST_CPU_ROWS)
+    return 1 << (max(rows, 1).bit_length() - 1)  # a power of two divides evenly among threads
+
+
+@cache
+def keep_freed_memory() -> None:
+    """Have each batch reuse the last one's memory. Page faults can cost more than a small model.
+
+    glibc hands freed memory back to the system, up to a size that it raises to that of the largest
+    block freed so far (mallopt(3), M_MMAP_THRESHOLD). This block is never touched, so it is free.
+    """
+    np.empty(_LARGEST_HEAP_BLOCK, np.uint8)
 
 
 def move(tensor: Tensor, device: torch.device) -> Tensor:

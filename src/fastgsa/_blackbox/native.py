@@ -46,8 +46,11 @@ def zeros(shape: tuple[int, ...], device: torch.device) -> Array:
     return torch.zeros(shape, dtype=torch.float64, device=device)
 
 
-def empty(shape: tuple[int, ...], device: torch.device) -> Array:
-    return np.empty(shape) if device == HOST else zeros(shape, device)
+def empty(shape: tuple[int, ...], device: torch.device, dtype: type = np.float64) -> Array:
+    """NumPy's large arrays get huge pages, so they are also quicker to fill than torch's."""
+    if device == HOST:
+        return np.empty(shape, dtype)
+    return torch.empty(shape, dtype=getattr(torch, dtype.__name__), device=device)
 
 
 def arange(count: int, device: torch.device) -> Array:

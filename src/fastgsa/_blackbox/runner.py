@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fastgsa._blackbox.batching import default_batch_size
+from fastgsa._blackbox.batching import default_batch_size, keep_freed_memory
 from fastgsa._blackbox.callers import Caller, Context, FunctionCaller
 from fastgsa._blackbox.module_caller import ModuleCaller
 from fastgsa._blackbox.native import HOST, as_tensor, doubles, empty, native, pick_columns, placed
@@ -64,6 +64,7 @@ def running(
         batch_size = check_count("batch_size", batch_size)
     ends = np.array([0, samples.count - 1])
     check_same_data(samples.name, lambda: (samples.count, to_numpy(samples.read(ends))))
+    keep_freed_memory()
     with Loan() as loan, torch.no_grad():
         context = Context(output if callable(output) else None, side_inputs or {}, loan.device)
         loan.evaluation_mode(model)
@@ -201,9 +202,6 @@ class Runner:
             return self.evaluate(count, build, **options)
         finally:
             self._link = link
-
-    def top_classes(self, count: int, build: Builder, **options: Any) -> Array:
-        return self.class_scores(count, build, **options).argmax(1)
 
     def differentiable(self, batch: Tensor, sources: np.ndarray) -> Tensor:
         """The scores (rows, outputs) of one batch, with their graph. Enable gradients first."""

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from fastgsa._blackbox.batching import move
 from fastgsa._blackbox.frames import FrameCodec
-from fastgsa._blackbox.native import as_tensor
+from fastgsa._blackbox.native import as_tensor, native
 from fastgsa._blackbox.readers import Reader, array_reader, dataset_reader, tensor_reader
 from fastgsa._inputs.arrays import as_array, check_row_count
 from fastgsa._inputs.columns import is_frame, is_instance
@@ -60,6 +60,11 @@ class Samples:
         """Integer tensors, other than bytes, are token ids and the like: not quantities."""
         dtype = self.first.dtype
         return self.tensors and not dtype.is_floating_point and dtype not in _BYTES
+
+    @property
+    def view(self) -> Callable[[Array], Array]:
+        """Shows an array to the data's own library, whose threads its user keeps awake."""
+        return as_tensor if self.tensors else native
 
     def rows(self, index: slice | np.ndarray, device: torch.device | None = None) -> Tensor:
         """`read`, as a tensor."""

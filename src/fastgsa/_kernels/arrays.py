@@ -10,6 +10,8 @@ Array: TypeAlias = Any
 
 
 def is_tensor(value: object) -> bool:
+    if type(value) is np.ndarray:  # the usual case, and torch's own test is slow
+        return False
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(value, torch.Tensor)
 

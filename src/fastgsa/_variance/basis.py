@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fastgsa._blackbox.native import as_tensor
+from fastgsa._blackbox.native import doubles, empty, native, placed, singles
 from fastgsa._blackbox.samples import Samples, read_samples
 from fastgsa._blackbox.state import Loan
-from fastgsa._kernels.arrays import Array, like, namespace, to_numpy
+from fastgsa._kernels.arrays import Array, is_tensor, like, namespace
 from fastgsa._kernels.threads import parallel_map, spans
 
 _CACHED_VALUES = 1 << 16
@@ -46,14 +46,19 @@ class PCABasis:
         """The coordinates (rows, components) of `X`: a tensor for a tensor, or else an array."""
         samples = read_samples("X", X, least=1)
         self.check_fits(samples)
-        device, dtype = samples.first.device, self._dtype
+        device, shape = samples.first.device, (samples.count, len(self.variances))
+        view, dtype = samples.view, np.float64 if self.double else np.float32
         with Loan() as loan:
-            loan.full_precision(device)
-            weights = torch.from_numpy(self.components / self.scale).to(device, dtype).T
-            z = weights.new_empty((samples.count, len(self.variances)))
+            if samples.tensors:
+                loan.full_precision(device)
+            weights = view(placed((self.components / self.scale).astype(dtype), device)).T
+            z = view(empty(shape, device, dtype))
             for span, block in samples.blocks():
-                torch.mm(centred(block, self.mean).to(dtype), weights, out=z[span])
-        return z if samples.tensors else to_numpy(z)
+                block = centred(block, self.mean)
+                namespace(z).matmul(
+                    view(block if self.double else singles(block)), weights, out=z[span]
+                )
+        return z
 
     def inverse_layer(self) -> nn.Module:
         """A module from coordinates back to samples, to put in front of a model."""
@@ -122,7 +127,7 @@ def check_rotatable(samples: Samples) -> None:
         )
 
 
-def centred(block: Array, mean: np.ndarray) -> Tensor:
-    """(rows, features) in float64."""
-    xp = namespace(block)
-    return as_tensor(xp.asarray(block - like(mean, block), dtype=xp.float64))
+def centred(block: Array, mean: np.ndarray) -> Array:
+    """(rows, features) in float64, as `native` shows it."""
+    block = native(doubles(block)) if is_tensor(block) else block
+    return doubles(block - like(mean, block))

@@ -7,7 +7,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from fastgsa._blackbox.native import all_finite, ratio
+from fastgsa._blackbox.native import all_finite, doubles, ratio
 from fastgsa._blackbox.samples import Samples
 from fastgsa._importance import format_position
 from fastgsa._kernels.arrays import Array, to_numpy
@@ -32,20 +32,24 @@ def refuse_correlated(
 
     def products(values: np.ndarray) -> np.ndarray:
         matrix = view(values)
-        return to_numpy(matrix @ matrix.T)
+        return to_numpy(matrix.T @ matrix)
 
     values, columns = _subsample(samples)
-    r = products(values)
-    rows, groups, varying = values.shape[1], group_of[columns], r.diagonal() > 0
+    rows, groups = len(values), group_of[columns]
+    means = to_numpy(view(np.full(rows, 1 / rows)) @ view(values))
+    r = products(values) - rows * means * means[:, None]
+    units = ratio(1, np.sqrt(r.diagonal().clip(0)))
+    varying = units > 0
     tested = (groups[:, None] < groups) & varying & varying[:, None]
     if not (tests := np.count_nonzero(tested)):
         return
-    r *= tested
+    r *= units * units[:, None] * tested
     bound = -NormalDist().inv_cdf(_FALSE_ALARM_RATE / (2 * tests))
     suspect = abs(r) > max(_WEAKEST_CORRELATION, math.tanh(bound / math.sqrt(rows - 3)))
     if np.count_nonzero(suspect):
         # Skewed or sparse features pass Fisher's bound by meeting in a few rows. Demand many rows.
-        suspect &= r * r > (0.8 * bound) ** 2 * products(values * values)
+        squares = np.square((values - means) * units, dtype=np.float32)
+        suspect &= r * r > (0.8 * bound) ** 2 * products(squares)
     # With few rows no single pair stands out, but all together may. Under independence r² has the
     # mean 1 / (rows − 1), whatever the distributions, and at most that variance.
     excess = float((r * r).sum()) / tests - 1 / (rows - 1)
@@ -65,22 +69,21 @@ def refuse_correlated(
 
 
 def _subsample(samples: Samples) -> tuple[np.ndarray, np.ndarray]:
-    """(columns, rows) values, each column centred and of length 1 or 0; and which columns."""
+    """(rows, columns) values near 0, with the mean for what is missing; and which columns."""
     step = max(1, _VALUES_READ // samples.features)
     count = min(samples.count, max(_FEWEST_ROWS, min(step, _MOST_ROWS)))
     rows, columns = _some_rows(samples.count, count), _some_columns(samples.features)
-    values = np.empty((len(columns), count))
+    blocks = []
     for span in spans(count, step):
         block = to_numpy(samples.read(rows[span])).reshape(-1, samples.features)
-        values[:, span] = (block if len(columns) == samples.features else block[:, columns]).T
+        blocks.append(doubles(block if len(columns) == samples.features else block[:, columns]))
+    values = blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
     if not all_finite(values):
         values = np.where(finite := np.isfinite(values), values, 0)
-        values = (values - np.take_along_axis(values, finite.argmax(1)[:, None], 1)) * finite
-        values += ~finite * (values.sum(1) / finite.sum(1).clip(1))[:, None]
-    values -= values[:, :1].copy()  # so that a constant becomes exactly 0
-    values -= values.sum(1, keepdims=True) / count
-    values *= ratio(1, np.sqrt(np.einsum("cr,cr->c", values, values)))[:, None]
-    return values.astype(np.float32), columns
+        values = (values - np.take_along_axis(values, finite.argmax(0)[None], 0)) * finite
+        values += ~finite * (values.sum(0) / finite.sum(0).clip(1))
+    values -= values[0].copy()  # so that a constant becomes exactly 0
+    return values, columns
 
 
 def _some_rows(rows: int, count: int) -> np.ndarray:

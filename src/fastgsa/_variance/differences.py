@@ -49,7 +49,7 @@ class Differences:
         if by_slot and moved >= _NEARLY_ALL * swaps:
             base, changes = self._by_slot(which, chunk, draw, known, advance)
             if moved < swaps:
-                changes[namespace(moves).where(~moves)] = 0
+                changes[_entries(~moves)] = 0
             return base, changes
         return self._by_pair(which, chunk, draw, moves, known, watcher, advance)
 
@@ -65,13 +65,11 @@ class Differences:
     ) -> tuple[Array, Array]:
         # Slot 0 is the base row, so that each base goes through the model just before its swaps.
         wanted = _after(known is None, moves)
-        places = namespace(moves).where(wanted.ravel())[0]
-        pair = places // wanted.shape[1]
-        slot = places - pair * wanted.shape[1]
-        group = slot + NO_SWAP if draw is None else _after(NO_SWAP, draw.groups).ravel()[places]
+        pair, slot = _entries(wanted)
+        group = slot + NO_SWAP if draw is None else _after(NO_SWAP, draw.groups)[pair, slot]
         if watcher is not None:
             weights = doubles(moves) if draw is None else draw.weights
-            watcher.plan(pair, slot == 0, _after(0, weights).ravel()[places])
+            watcher.plan(pair, slot == 0, _after(0, weights)[pair, slot])
 
         def build(span: slice) -> Array:
             if watcher is not None:
@@ -91,7 +89,7 @@ class Differences:
         else:  # a swap that was left out scores as its base does
             table = zeros(shape, self._experiment.device)
             table += (scores[slot == 0] if known is None else known)[:, None]
-            table.reshape(-1, scores.shape[1])[places] = scores
+            table[pair, slot] = scores
         return table[:, 0], table[:, 1:] - table[:, :1]
 
     def _by_slot(
@@ -131,6 +129,13 @@ class Differences:
             grid[0], grid[1] = pairs, groups[:, None] + NO_SWAP
             self._last_grid = {(count, slots): (grid[0].ravel(), grid[1].ravel())}
         return self._last_grid[count, slots]
+
+
+def _entries(table: Array) -> tuple[Array, Array]:
+    """The rows and the columns where `table` is true, each contiguous."""
+    places = namespace(table).where(table.ravel())[0]
+    rows = places // table.shape[1]
+    return rows, places - rows * table.shape[1]
 
 
 def _after(first: int, table: Array) -> Array:

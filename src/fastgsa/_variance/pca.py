@@ -1,7 +1,7 @@
 """Fitting the principal components of standardised data."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from typing import Any
 
@@ -9,9 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fastgsa._blackbox.native import as_tensor, placed, zeros
 from fastgsa._blackbox.samples import Samples, read_samples
 from fastgsa._blackbox.state import Loan
-from fastgsa._kernels.arrays import to_numpy
+from fastgsa._kernels.arrays import Array, is_tensor, like, namespace, on_gpu, to_numpy
 from fastgsa._kernels.threads import spans
 from fastgsa._kernels.welford import Welford
 from fastgsa._variance.basis import PCABasis, centred, check_rotatable
@@ -40,10 +41,12 @@ def fit_pca(X: Any) -> PCABasis:
         True
     """
     with Loan():
-        return fit_basis(read_samples("X", X))
+        samples = read_samples("X", X)
+        return fit_basis(samples, samples.view)
 
 
-def fit_basis(samples: Samples) -> PCABasis:
+def fit_basis(samples: Samples, view: Callable[[Array], Array]) -> PCABasis:
+    """The products are made in the library that `view` gives."""
     check_rotatable(samples)
     rows, features = samples.count, samples.features
     order = min(rows, features)
@@ -56,24 +59,27 @@ def fit_basis(samples: Samples) -> PCABasis:
     mean, deviation = _moments(samples)
     varying = deviation > 0
     scale = np.where(varying, deviation, 1)
-    unit = torch.from_numpy(scale).to(samples.first.device)
-    blocks = (centred(block, mean) for _, block in samples.blocks())
+    unit = view(placed(scale, samples.first.device))
+    xp, blocks = namespace(unit), (view(centred(block, mean)) for _, block in samples.blocks())
     if rows < features:
-        wide = torch.cat(list(blocks)).div_(unit)
-        gram = _gram([wide.T], order, unit.device)
+        wide = xp.vstack(list(blocks))
+        wide /= unit
+        gram = _gram([wide.T], view(zeros((order, order), samples.first.device)))
     else:
-        gram = _gram(blocks, order, unit.device).div_(unit).div_(unit[:, None])
-    squares, vectors = _eigh(gram)
+        gram = _gram(blocks, view(zeros((order, order), samples.first.device)))
+        gram /= unit
+        gram /= unit[:, None]
+    squares, vectors = map(view, _eigh(gram))
 
     # Variance is zero when it is no more than rounding, in the solver or in the stored data.
     dtype = samples.first.dtype
     stored = torch.finfo(torch.float64 if dtype.itemsize != 4 else torch.float32).eps
     rounding = stored**2 * (1 + (mean / scale) ** 2) * varying * (rows - 1)
     solver = float(squares[-1]) * order * np.finfo(np.float64).eps
-    components = vectors.T[squares > solver].flip(0)
-    squares = squares[squares > solver].flip(0)
+    kept = like(np.flatnonzero(to_numpy(squares) > solver)[::-1].copy(), squares)
+    components, squares = vectors.T[kept], squares[kept]
     if rows < features:
-        components = (components / squares.sqrt()[:, None]) @ wide
+        components = (components / squares[:, None] ** 0.5) @ wide
     loadings, sums = to_numpy(components), to_numpy(squares)
     real = sums > np.einsum("kf,kf,f->k", loadings, loadings, rounding)
     loadings = np.ascontiguousarray(loadings if real.all() else loadings[real])
@@ -99,24 +105,31 @@ def _moments(samples: Samples) -> tuple[np.ndarray, np.ndarray]:
     return mean, deviation
 
 
-def _gram(blocks: Iterable[Tensor], order: int, device: torch.device) -> Tensor:
-    """The upper triangle of Σ blockᵀ block. torch has no symmetric product, hence the strips."""
-    gram = torch.zeros((order, order), dtype=torch.float64, device=device)
+def _gram(blocks: Iterable[Array], gram: Array) -> Array:
+    """Add the upper triangle of Σ blockᵀ block to `gram`, in strips that skip most of the rest."""
     for block in blocks:
-        for strip in spans(order, _STRIP_COLUMNS):
-            gram[strip, strip.start :].addmm_(block[:, strip].T, block[:, strip.start :])
+        for strip in spans(len(gram), _STRIP_COLUMNS):
+            total, left, right = (
+                gram[strip, strip.start :],
+                block[:, strip].T,
+                block[:, strip.start :],
+            )
+            if is_tensor(total):
+                total.addmm_(left, right)
+            else:
+                total += left @ right
     return gram
 
 
-def _eigh(gram: Tensor) -> tuple[Tensor, Tensor]:
+def _eigh(gram: Array) -> tuple[Array, Array]:
     """A large one takes seconds in one piece, so wait for it where Ctrl-C can end the wait."""
-    if len(gram) < _QUICK_ORDER or gram.is_cuda:
-        return torch.linalg.eigh(gram, UPLO="U")
+    if len(gram) < _QUICK_ORDER or on_gpu(gram):
+        return namespace(gram).linalg.eigh(gram, UPLO="U")
     solved: Future[tuple[Tensor, Tensor]] = Future()
 
     def solve() -> None:
         try:
-            solved.set_result(torch.linalg.eigh(gram, UPLO="U"))
+            solved.set_result(torch.linalg.eigh(as_tensor(gram), UPLO="U"))
         except Exception as error:
             solved.set_exception(error)
 

@@ -73,12 +73,13 @@ def sobol_indices(
         refuse_constant(spread)
         terms, total = _pair_terms(experiment, row_scores, spread, progress)
 
-    variance = spread.variances.sum()
-    values = np.stack([terms[0].mean(1), total]) / variance
-    errors = _standard_errors(paired, terms, values, spread)
+    variance, row_terms = spread.variances.sum(), paired.shared_out(spread.row_terms)
+    first, total = terms[0].sum(1) / (len(paired) * variance), total / variance
+    first_errors = _standard_errors(paired, terms[0], first, row_terms) / variance
+    total_errors = _standard_errors(paired, terms[1], 4 * total, row_terms) / (4 * variance)
     return SobolIndices(
-        first_order=coordinates.importance("Sobol' index", values[0], errors[0]),
-        total_order=coordinates.importance("Sobol' index", values[1], errors[1]),
+        first_order=coordinates.importance("Sobol' index", first, first_errors),
+        total_order=coordinates.importance("Sobol' index", total, total_errors),
         basis=coordinates.basis,
         pairs=len(paired),
         evaluations=runner.evaluations,
@@ -88,12 +89,16 @@ def sobol_indices(
 def _pair_terms(
     experiment: Experiment, row_scores: Array, spread: Spread, progress: bool | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each pair's term of both numerators, (2, groups, pairs); and the total ones, (groups,)."""
+    """Each pair's terms, (2, groups, pairs), and the total indices' numerators, (groups,).
+
+    The terms' means are the first-order numerators, and about four times the total ones.
+    """
     pairs, groups = experiment.pairs, experiment.swaps.count
     varying = like(spread.variances > 0, row_scores)
     centred = like(spread.centred / 2, row_scores)
     terms = zeros((2, groups, len(pairs)), experiment.device)
     differences, einsum = Differences(experiment), namespace(row_scores).einsum
+    some_constant = not spread.variances.all()
     halves = SwapSums(experiment), SwapSums(experiment)
     with progress_bar(progress, 2 * len(pairs), "Sobol' indices", "pair") as advance:
         for which in spans(len(pairs), experiment.chunk_size(groups)):
@@ -103,24 +108,19 @@ def _pair_terms(
             for sums, (side, kept, giving) in zip(halves, sides, strict=True):
                 known = take_rows(row_scores, kept)
                 _, changes = differences(which, side, known=known, advance=advance)
-                if not spread.variances.all():
+                if some_constant:
                     changes *= varying
                 terms[0, :, which] += einsum("pgo,po->gp", changes, take_rows(centred, giving))
                 terms[1, :, which] += sums.add(changes).T
-    terms[1] /= 4
     return to_numpy(terms), (halves[0].numerators() + halves[1].numerators()).sum(1) / 2
 
 
 def _standard_errors(
-    pairs: Pairs, terms: np.ndarray, values: np.ndarray, spread: Spread
+    pairs: Pairs, terms: np.ndarray, ratios: np.ndarray, row_terms: np.ndarray
 ) -> np.ndarray:
-    """By the delta method. This uses up `terms`."""
-    variance = spread.variances.sum()
-    row_terms = pairs.shared_out(spread.row_terms / variance)
-    flat, indices = terms.reshape(-1, len(pairs)), values.reshape(-1, 1)
-    errors = []
-    for span in spans(len(flat), max(1, _CACHED_VALUES // len(pairs))):
-        flat[span] *= 1 / variance
-        flat[span] -= indices[span] * row_terms
-        errors.append(pairs.standard_errors(flat[span]))
-    return np.concatenate(errors).reshape(values.shape)
+    """The delta method, for each row of `terms` over `row_terms`. This uses up `terms`."""
+    errors = np.empty(len(terms))
+    for span in spans(len(terms), max(1, _CACHED_VALUES // len(pairs))):
+        terms[span] -= ratios[span, None] * row_terms
+        errors[span] = pairs.standard_errors(terms[span])
+    return errors

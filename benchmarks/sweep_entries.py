@@ -1,0 +1,192 @@
+"""What the sweep times: for each public function its sizes, our call and the plain way's.
+
+A call takes the problem `p` (models, targets, maps) and the data `X`, held in some interface.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+import fastgsa as gsa
+from benchmarks import plain
+
+
+def sizes(rows: int, features: int) -> list[tuple[int, int]]:
+    """Tiny, usual, and ten times the rows."""
+    return [(min(rows // 5, 60), min(features, 4)), (rows, features), (10 * rows, features)]
+
+
+def with_models(name: str, shapes: dict, ours: Callable, theirs: Callable) -> dict:
+    """One entry for each kind of model in `shapes`. The calls take it as their first argument."""
+
+    def bound(call: Callable, kind: str) -> Callable:
+        return lambda p, X: call(getattr(p, kind), X, p)
+
+    return {
+        f"{name}, {'a module' if kind == 'module' else 'a function'}": (
+            sizes(*shape),
+            bound(ours, kind),
+            bound(theirs, kind),
+        )
+        for kind, shape in shapes.items()
+    }
+
+
+def entry(shape: tuple[int, int], ours: Callable, theirs: Callable) -> tuple:
+    return sizes(*shape), ours, theirs
+
+
+CELLS = {"partitions": plain.PARTITIONS}
+
+VARIANCE = {
+    **with_models(
+        "`mean_dimension`",
+        {"function": (10_000, 8), "module": (1_000, 8)},
+        lambda model, X, p: gsa.mean_dimension(model, X, rng=0),
+        lambda model, X, p: plain.mean_dimension(model, X),
+    ),
+    **with_models(
+        "`mean_dimension`, sampled features",
+        {"function": (1_000, 90)},
+        lambda model, X, p: gsa.mean_dimension(model, X, rng=0),
+        lambda model, X, p: plain.mean_dimension(model, X),
+    ),
+    **with_models(
+        "`sobol_indices`",
+        {"function": (10_000, 8), "module": (500, 8)},
+        lambda model, X, p: gsa.sobol_indices(model, X, rng=0),
+        lambda model, X, p: plain.sobol_indices(model, X),
+    ),
+    "`fit_pca`": entry((5_000, 120), lambda p, X: gsa.fit_pca(X), lambda p, X: plain.fit_pca(X)),
+    "`PCABasis.transform`": entry(
+        (5_000, 120),
+        lambda p, X: p.basis().transform(X),
+        lambda p, X: (X - p.basis().mean) / p.basis().scale @ p.basis().components.T,
+    ),
+    "`Welford`": entry(
+        (20_000, 50),
+        lambda p, X: gsa.kernels.Welford().update(X),
+        lambda p, X: (X.mean(0, np.float64), X.var(0, np.float64, ddof=1)),
+    ),
+    "`finite_difference_batch`": (
+        [(2, 4), (2, 300), (2, 950)],
+        lambda p, X: gsa.kernels.finite_difference_batch(
+            *(X if torch.is_tensor(X) else np.array(X))
+        ),
+        lambda p, X: plain.finite_difference_batch(*X),
+    ),
+}
+
+XI = {
+    "`xi_classif`": entry(
+        (5_000, 30),
+        lambda p, X: gsa.xi_classif(X, p.labels, **CELLS),
+        lambda p, X: plain.xi(X, p.labels, "kuiper"),
+    ),
+    "`xi_regression`": entry(
+        (5_000, 30),
+        lambda p, X: gsa.xi_regression(X, p.y, **CELLS),
+        lambda p, X: plain.xi(X, p.y, "ks"),
+    ),
+    **with_models(
+        "`xi_model`",
+        {"logits": (5_000, 30)},
+        lambda model, X, p: gsa.xi_model(model, X, p.labels, **CELLS),
+        lambda model, X, p: plain.xi(X, plain.loss(model, X, p.labels), "ks"),
+    ),
+    "`xi_model_by`, a function": entry(
+        (5_000, 30),
+        lambda p, X: gsa.xi_model_by(p.logits, X, p.labels, **CELLS),
+        lambda p, X: [
+            plain.xi(X[rows], loss[rows], "ks")
+            for loss in [plain.loss(p.logits, X, p.labels)]
+            for rows in p.labels == np.arange(3)[:, None]
+            if rows.sum() > plain.PARTITIONS
+        ],
+    ),
+    "`partition_counts`": entry(
+        (5_000, 30),
+        lambda p, X: gsa.kernels.partition_counts(X, p.labels, plain.PARTITIONS),
+        lambda p, X: plain.partition_counts(X, p.labels),
+    ),
+    "`rank_agreement`": entry(
+        (15_000, 2),
+        lambda p, X: gsa.rank_agreement(np.asarray(X)[:, 0], p.y),
+        lambda p, X: plain.rank_agreement(X[:, 0], p.y),
+    ),
+}
+
+HSIC_SIZES = [(60, 4), (200, 4), (200, 40)]  # the plain way is quadratic in the rows
+HSIC = {
+    "`hsic_regression`": (
+        HSIC_SIZES,
+        lambda p, X: gsa.hsic_regression(X, p.y),
+        lambda p, X: plain.hsic(X.T, p.y),
+    ),
+    "`hsic_classif`": (
+        HSIC_SIZES,
+        lambda p, X: gsa.hsic_classif(X, p.labels),
+        lambda p, X: plain.hsic(X.T, p.labels),
+    ),
+    "`hsic`": entry((300, 8), lambda p, X: gsa.hsic(X, p.y), lambda p, X: plain.hsic([X], p.y)),
+    "`centered_gram_trace`": entry(
+        (200, 8),
+        lambda p, X: gsa.kernels.centered_gram_trace(X, p.y, 3.0, 1.0),
+        lambda p, X: plain.centred_gram(X, 3.0).ravel() @ plain.centred_gram(p.y, 1.0).ravel(),
+    ),
+}
+
+ATTRIBUTION = {
+    name: row
+    for method, function, module in [
+        ("hsic", (5, 20), (5, 20)),
+        ("lime", (100, 20), (10, 20)),
+        ("occlusion", (500, 20), (100, 20)),
+    ]
+    for name, row in with_models(
+        f"`attribute`, `{method}`",
+        {"function": function, "module": module},
+        lambda model, X, p, m=method: gsa.attribute(model, X, 0, method=m, n_samples=256, rng=0),
+        lambda model, X, p, m=method: plain.attribute(model, X, m, min(256, 2 ** X.shape[1])),
+    ).items()
+} | {
+    "`hsic_from_masks`": entry(
+        (200, 20),
+        lambda p, X: gsa.hsic_from_masks(p.maps < 0.5, np.asarray(X)[:, 0]),
+        lambda p, X: plain.hsic_from_masks(p.maps < 0.5, X[:, 0]),
+    ),
+    **with_models(
+        "`attribute`, `saliency`",
+        {"module": (2_000, 20)},
+        lambda model, X, p: gsa.attribute(model, X, 0, method="saliency"),
+        lambda model, X, p: plain.saliency(model, X),
+    ),
+}
+
+EVALUATION = {
+    **with_models(
+        "`deletion` (and so `insertion`)",
+        {"function": (1_000, 20), "module": (200, 20)},
+        lambda model, X, p: gsa.deletion(model, X, p.maps, 0),
+        lambda model, X, p: plain.deletion(model, X, p.maps),
+    ),
+    **with_models(
+        "`mu_fidelity`",
+        {"function": (20, 20), "module": (10, 20)},
+        lambda model, X, p: gsa.mu_fidelity(model, X, p.maps, 0, rng=0),
+        lambda model, X, p: plain.mu_fidelity(model, X, p.maps),
+    ),
+    **with_models(
+        "`degradation`",
+        {"logits": (5_000, 20)},
+        lambda model, X, p: gsa.degradation(model, X, p.labels, p.maps[0]),
+        lambda model, X, p: plain.degradation(model, X, p.labels, p.maps[0]),
+    ),
+    **with_models(
+        "`partial_dependence`",
+        {"function": (2_000, 8), "module": (100, 8)},
+        lambda model, X, p: gsa.partial_dependence(model, X, 0, grid=50),
+        lambda model, X, p: plain.partial_dependence(model, X, 50),
+    ),
+}
