@@ -174,8 +174,9 @@ def test_rtol_stops_early_or_warns():
     result = gsa.mean_dimension(function, function.sample(100_000, rng=0), rtol=0.03, rng=0)
     assert result.stderr <= 0.03 * result.value
     assert result.pairs < 5000
-    with pytest.warns(UserWarning, match="rtol=0.001 was not reached"):
+    with pytest.warns(UserWarning, match="rtol=0.001 was not reached") as caught:
         gsa.mean_dimension(function, function.sample(100, rng=0), rtol=0.001, rng=0)
+    assert caught[0].filename == __file__
 
 
 def test_evaluations_counts_the_rows_that_the_model_got():

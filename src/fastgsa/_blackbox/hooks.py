@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 def can_watch(module: nn.Module) -> bool:
     """TorchScript refuses hooks, and a compiled module would ignore them or compile again."""
-    return not isinstance(module, torch.jit.ScriptModule) and not hasattr(module, "_orig_mod")
+    return not isinstance(module, torch.jit.ScriptModule) and "_orig_mod" not in module._modules
 
 
 @contextmanager

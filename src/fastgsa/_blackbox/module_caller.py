@@ -18,6 +18,7 @@ from fastgsa._blackbox.samples import Samples
 from fastgsa._kernels.arrays import Array
 
 _EMBEDDINGS = (nn.Embedding, nn.EmbeddingBag)
+_NO_WIDER = {nn.Sequential, nn.ReLU, nn.GELU, nn.SiLU, nn.Tanh, nn.Dropout, nn.Identity}
 
 
 class ModuleCaller(Caller):
@@ -61,7 +62,8 @@ class ModuleCaller(Caller):
 
     def probe(self, rows: np.ndarray) -> tuple[Array, int]:
         sizes = [0]
-        watched = self._parts if all(map(can_watch, self._parts.values())) else {}
+        parts = self._parts if all(map(can_watch, self._parts.values())) else {}
+        watched = {name: part for name, part in parts.items() if type(part) not in _NO_WIDER}
         with watching(watched, lambda name, activation: sizes.append(activation.numel())):
             scores = self.adapt(lambda: as_tensor(self.score_rows(rows)))
         return scores, max(sizes) // len(rows)

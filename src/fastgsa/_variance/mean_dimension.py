@@ -135,7 +135,7 @@ def mean_dimension(
         warnings.warn(
             f"rtol={rtol:g} was not reached: {len(used):,} pairs of {samples.count:,} rows gave "
             f"{stderr / value:.2g}. It takes more rows, or more pairs if some rows went unused.",
-            stacklevel=2,
+            stacklevel=3,  # past the decorator
         )
     variances = spread.variances
     return MeanDimension(
