@@ -1,7 +1,6 @@
 """The one loop that passes batches through a user's model."""
 
 import copy
-import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -23,6 +22,7 @@ from fastgsa._blackbox.probabilities import (
     improbable_rows,
     returns_logits,
 )
+from fastgsa._blackbox.probe import Probe
 from fastgsa._blackbox.samples import Samples
 from fastgsa._blackbox.state import Loan
 from fastgsa._distributed import check_same_data, gather, is_shared, split_work
@@ -31,8 +31,6 @@ from fastgsa._kernels.arrays import Array, to_numpy
 
 Model: TypeAlias = nn.Module | Callable[..., Any]
 Builder: TypeAlias = Callable[[slice], Array]
-
-_LARGE_SAMPLE = 100_000
 
 
 @contextmanager
@@ -85,7 +83,7 @@ class Runner:
         device: Where to build batches, and where scores arrive.
         dtype: The floating type in which to build batches that are not plain copies of the data.
         module: The module that runs (the user's, or its float32 copy), or None for a function.
-        view: Shows a tensor to the library whose threads the model keeps busy: NumPy or torch.
+        view: Shows an array to the library whose threads the model keeps busy: NumPy or torch.
         takes_integers: Whether the model takes ids, so that batches must stay whole numbers.
         takes_fractions: Whether it takes neither ids nor bytes.
         output_shape: The shape of one row's scores, before they are flattened.
@@ -105,31 +103,18 @@ class Runner:
         self._caller, self._samples, self.module = caller, samples, caller.module
         self.device = caller.device if caller.device.type == "cuda" else HOST
         self.view: Callable[[Array], Array] = native if self.module is None else as_tensor
-        self._channels_last: bool | None = None
-
-        # Two rows show that the first axis is the batch. Large samples are too dear for that.
-        rows = 1 if batch_size == 1 or samples.features > _LARGE_SAMPLE else 2
-        self._probe_rows = np.array([0, 1 % samples.count][:rows])
-        try:
-            probed, widest = caller.probe(self._probe_rows)
-        except (AssertionError, IndexError, RuntimeError) as error:
-            error.add_note(
-                f"model was given a batch of shape {(rows, *samples.shape)} from {samples.name}. "
-                "It must take any number of rows: export it with a dynamic first axis, if you do."
-            )
-            raise
-        self._probed, self.output_shape = as_tensor(probed), tuple(probed.shape[1:])
-        self._width = math.prod(self.output_shape)
-        self.outputs = 2 if classes and self._width == 1 else self._width
+        self._probe = probe = Probe(caller, samples, batch_size)
+        self.output_shape = tuple(probe.scores.shape[1:])
+        self.outputs = 2 if classes and probe.width == 1 else probe.width
         self.dtype, self.takes_integers = caller.dtype, caller.takes_integers
         self.takes_fractions = not (caller.takes_integers or caller.takes_bytes)
-        self.resolution = resolution(self._probed, self.dtype)
+        self.resolution = resolution(probe.scores, self.dtype)
         self.batch_size = batch_size or default_batch_size(
-            caller.device, samples.features, max(widest, self._width)
+            caller.device, samples.features, probe.widest
         )
         self._link: Link | None = None
         if classes or isinstance(output, str):
-            logits = returns_logits(self._probed, caller.score, samples, self.batch_size)
+            logits = returns_logits(probe.scores, caller.score, samples, self.batch_size)
             smallest = 0 if exact else SMALLEST_PROBABILITY
             self._link = Link(logits, output != "probability", classes, smallest)
         self.batch_size = min(gather(self.batch_size))  # callers cut their work by it
@@ -150,15 +135,9 @@ class Runner:
         runner.module, runner._caller = module, self._caller.calling(module, dtype, channels_last)
         return runner
 
-    def choose_layout(self, score: Callable[[], Tensor] | None = None) -> bool:
-        """Whether batches go in channels-last. Build them so, to save a copy. Decided once."""
-        if self._channels_last is None:
-            caller, self._channels_last = self._caller, False
-            images = len(self._samples.shape) == 3 and not self.takes_integers
-            if images and isinstance(caller, ModuleCaller):
-                score = score or (lambda: as_tensor(caller.score_rows(self._probe_rows)))
-                self._channels_last = caller.try_channels_last(score, self._probed)
-        return self._channels_last
+    def choose_layout(self) -> bool:
+        """Whether batches go in channels-last. Build them so, to save a copy."""
+        return self._probe.choose_layout()
 
     def evaluate(
         self,
@@ -197,7 +176,7 @@ class Runner:
     def class_scores(self, count: int, build: Builder, **options: Any) -> Array:
         """`evaluate`, up to a rising function of each row's scores: enough to rank its classes."""
         link = self._link
-        self._link = link if self._width == 1 else None  # a softmax keeps the order
+        self._link = link if self._probe.width == 1 else None  # a softmax keeps the order
         try:
             return self.evaluate(count, build, **options)
         finally:
@@ -205,16 +184,16 @@ class Runner:
 
     def differentiable(self, batch: Tensor, sources: np.ndarray) -> Tensor:
         """The scores (rows, outputs) of one batch, with their graph. Enable gradients first."""
-        found = []
+        found, probe = [], self._probe
 
         def score() -> Tensor:
             # A clone, since the model may edit its input.
             found.append(as_tensor(self._caller.score(batch.clone(), sources)))
-            return found[-1][: len(self._probe_rows)].detach()
+            return found[-1][: len(probe.rows)].detach()
 
         # A first batch that starts with the probe's rows tries the layout at no cost.
-        untried = self._channels_last is None and len(batch) >= len(self._probe_rows)
-        if not (untried and self.choose_layout(score)):
+        untried = probe.channels_last is None and len(batch) >= len(probe.rows)
+        if not (untried and probe.choose_layout(score)):
             score()
         scores = self._as_matrix(found[-1]).to(self.device).double()
         return scores if self._link is None else self._link(scores)
@@ -275,9 +254,9 @@ class Runner:
 
     def _as_matrix(self, scores: Array) -> Array:
         scores = scores.reshape(scores.shape[0], -1)
-        if scores.shape[1] != self._width:
+        if scores.shape[1] != (width := self._probe.width):
             raise ValueError(
-                f"model returned {self._width} values per row for one batch and {scores.shape[1]} "
+                f"model returned {width} values per row for one batch and {scores.shape[1]} "
                 "for another. Pass an output= that gives a fixed number for each row."
             )
         return scores
