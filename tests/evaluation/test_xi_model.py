@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from torch import nn
 
 import fastgsa as gsa
-from fastgsa._evaluation import xi_model
+from fastgsa._evaluation import spool, xi_model
 
 
 @pytest.fixture
@@ -75,8 +75,40 @@ def test_options_are_refused_before_the_model_runs(options):
         gsa.xi_model_by(lambda batch: 1 / 0, np.eye(4), [0, 1, 0, 1], **options)
 
 
-def test_too_large_a_dataset_is_refused(problem, monkeypatch):
+class Noisy(torch.utils.data.Dataset):
+    """Adds fresh noise at each read, and keeps the last."""
+
+    def __init__(self, X):
+        self.X, self.given = X, X.clone()
+
+    def __len__(self):
+        return len(self.X)
+
+    def __getitem__(self, row):
+        self.given[row] = self.X[row] + torch.rand(2, 3).to(self.X.dtype)
+        return self.given[row].clone(), 0
+
+
+@pytest.mark.parametrize("dtype", [torch.float64, torch.bfloat16, torch.uint8])
+def test_a_large_dataset_goes_through_a_file(problem, monkeypatch, dtype):
     model, X, labels, *_ = problem
-    monkeypatch.setattr(xi_model, "MAX_DATASET_VALUES", 100)
-    with pytest.raises(ValueError, match="memory map"):
-        gsa.xi_model(model, torch.utils.data.TensorDataset(X, labels), labels)
+    monkeypatch.setattr(xi_model, "_LOADED_BYTES", 0)
+    monkeypatch.setattr(spool, "_SLAB_BYTES", 1000)
+    monkeypatch.setattr(spool, "_BYTES_PER_READ", 300)
+    dataset = Noisy((X.abs() * 9).to(dtype))
+
+    def logits(batch):
+        assert batch.dtype == dtype
+        return model.eval()(batch.double())
+
+    whole = gsa.xi_model(logits, dataset, labels)
+    assert_allclose(whole.adjusted, gsa.xi_model(logits, dataset.given, labels).adjusted)
+    subsets = gsa.xi_model_by(logits, dataset, labels)
+    for label, expected in gsa.xi_model_by(logits, dataset.given, labels).items():
+        assert_allclose(subsets[label].adjusted, expected.adjusted)
+
+
+def test_a_dataset_larger_than_the_disk_is_refused(problem):
+    vast = torch.utils.data.TensorDataset(torch.zeros(1, 1).expand(10**9, 10**6))
+    with pytest.raises(ValueError, match="TMPDIR"):
+        gsa.xi_model(problem[0], vast, [])

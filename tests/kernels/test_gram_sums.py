@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fastgsa as gsa
 from fastgsa._kernels.cpu import _gram_matrices
 from fastgsa._kernels.cpu import gram_sums as backend
-from fastgsa._kernels.cpu._gram_matrices import gram_matrix, square_distances
+from fastgsa._kernels.cpu._gram_matrices import square_distances, unfold_gram
 from fastgsa._kernels.gram_sums import ROW_STEP, gram_sums
 from fastgsa._kernels.threads import spans
 from tests.kernels.references import gram_sums as reference
@@ -50,7 +50,8 @@ def test_a_sample_written_out_has_zeros_for_equal_rows(work, monkeypatch):
     X = np.tile(points(21, np.float64)[0], (2, 1))
     squares = np.square((X[:, None] - X) / 0.3).sum(-1)
     assert_allclose(square_distances(X, 0.3), squares[np.tril_indices(42, -1)], rtol=1e-12)
-    assert_allclose(gram_matrix(X, 3.0), np.expm1(-squares / 200), rtol=1e-11)
+    unfold_gram(square_distances(X, 3.0), 42, gram := np.zeros((45, 45)))
+    assert_allclose(gram, np.pad(np.expm1(-squares / 200), (0, 3)), rtol=1e-11)
 
 
 def test_any_strides():

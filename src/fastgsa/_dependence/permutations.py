@@ -27,10 +27,13 @@ class Shuffles(NamedTuple):
         return np.random.default_rng(self.seed).permuted(orders, axis=1, out=orders)
 
 
+def check_permutations(permutations: int) -> int:
+    return check_count("permutations", permutations, least=0, most=MAX_PERMUTATIONS)
+
+
 def plan_shuffles(permutations: int, rows: int, rng: Seed) -> list[Shuffles]:
     """Check `permutations` and `rng`, and cut the shuffles into batches of about 2 MB."""
-    permutations = check_count("permutations", permutations, least=0, most=MAX_PERMUTATIONS)
-    if not permutations:
+    if not (permutations := check_permutations(permutations)):
         check_seed(rng)
         return []
     batches = spans(permutations, max(1, _INDICES_PER_BATCH // rows))

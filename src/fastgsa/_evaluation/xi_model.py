@@ -6,21 +6,24 @@ from typing import Any
 import numpy as np
 
 from fastgsa._blackbox.labels import class_positions
-from fastgsa._blackbox.native import native, pick_columns
+from fastgsa._blackbox.native import pick_columns
 from fastgsa._blackbox.runner import Model, running
-from fastgsa._blackbox.samples import is_dataset, read_samples
-from fastgsa._dependence.permutations import plan_shuffles
-from fastgsa._dependence.xi.numbers import NUMBER_MEASURES, number_measure
-from fastgsa._dependence.xi.scoring import choose_partitions, score_features
+from fastgsa._blackbox.samples import Samples, is_dataset, read_samples
+from fastgsa._dependence.permutations import check_permutations
+from fastgsa._dependence.xi.estimators import score_against_numbers
+from fastgsa._dependence.xi.numbers import NUMBER_MEASURES
+from fastgsa._dependence.xi.scoring import choose_partitions
+from fastgsa._evaluation.spool import spool
 from fastgsa._importance import Importance
 from fastgsa._inputs.columns import read_column
-from fastgsa._inputs.options import Seed, check_choice, make_rng
+from fastgsa._inputs.options import Seed, check_choice, check_seed, make_rng
 from fastgsa._inputs.table import Table, read_table
+from fastgsa._inputs.target import check_row_limit
 from fastgsa._kernels.arrays import like, to_numpy
 from fastgsa._kernels.threads import spans
 from fastgsa._progress import progress_bar
 
-MAX_DATASET_VALUES = 1 << 31
+_LOADED_BYTES = 1 << 28  # a larger Dataset goes to a temporary file
 _SCORES_HELD = 1 << 23
 
 
@@ -57,7 +60,7 @@ def xi_model(
     """
     _check_options(measure, partitions, permutations, rng, output)
     table, loss, _, _ = _run(model, X, labels, output, batch_size, progress)
-    return _score(table, loss, measure, partitions, permutations, rng, progress)
+    return score_against_numbers(table, loss, measure, partitions, permutations, rng, progress)
 
 
 def xi_model_by(
@@ -95,18 +98,19 @@ def xi_model_by(
     table, loss, classes, correct = _run(model, X, labels, output, batch_size, progress)
     values, levels = read_column("labels", labels)
     subset_of = 2 * classes * ("class" in splits) + ~correct * ("correct" in splits)
-    order = np.argsort(subset_of, kind="stable")
-    subsets = np.split(order, np.flatnonzero(np.diff(subset_of[order])) + 1)
-    results, rng = {}, make_rng(rng)
+    order, sizes = subset_of.argsort(kind="stable"), np.bincount(subset_of)
+    ends = sizes.cumsum()
+    subsets = [order[ends[s] - sizes[s] : ends[s]] for s in (sizes > 1).nonzero()[0]]
+    results, rng = {}, make_rng(rng) if permutations else None
     with progress_bar(progress, len(subsets), "Xi", "subset") as advance:
         for rows in subsets:
-            label = (values[rows[:1]] if levels is None else levels[values[rows[:1]]]).item()
-            parts = {"class": label, "correct": bool(correct[rows[0]])}
+            first = rows[0]
+            label = values.item(first) if levels is None else levels.item(values[first])
+            parts = {"class": label, "correct": correct.item(first)}
             key = tuple(part for way, part in parts.items() if way in splits)
-            if len(rows) > 1:
-                results[key if len(key) > 1 else key[0]] = _score(
-                    table.take(rows), loss[rows], measure, partitions, permutations, rng, False
-                )
+            results[key if len(key) > 1 else key[0]] = score_against_numbers(
+                table.take(rows), loss[rows], measure, partitions, permutations, rng, False
+            )
             advance(1)
     return results
 
@@ -117,8 +121,8 @@ def _check_options(
     """Refuse now what would otherwise be refused after the model has run."""
     check_choice("measure", measure, NUMBER_MEASURES)
     choose_partitions(partitions, rows=2)
-    plan_shuffles(permutations, rows=2, rng=0)
-    make_rng(rng)
+    check_permutations(permutations)
+    check_seed(rng)
     if output is not None and not callable(output):
         raise TypeError(f"output must be a function that picks out the logits; got {output!r}.")
 
@@ -127,16 +131,7 @@ def _run(
     model: Model, X: Any, labels: Any, output: Any, batch_size: int | None, progress: bool | None
 ) -> tuple[Table, np.ndarray, np.ndarray, np.ndarray]:
     """X's features, and each row's loss, class and whether the model gets it right."""
-    samples = read_samples("X", X)
-    if is_dataset(X):
-        if samples.count * samples.features > MAX_DATASET_VALUES:
-            raise ValueError(
-                f"X is a Dataset of more than {MAX_DATASET_VALUES:,} values, which would all be "
-                "loaded; pass a Subset or a memory map."
-            )
-        X = samples.rows(slice(None))  # once, so that a random transform gives both the same rows
-        samples = read_samples("X", X)
-    table = read_table("X", X)
+    samples, table = _read(X, progress)
     loss, correct = np.empty(table.rows), np.empty(table.rows, bool)
     with (
         running(model, samples, output=output, classes=True, batch_size=batch_size) as runner,
@@ -144,21 +139,19 @@ def _run(
     ):
         classes = class_positions(labels, table.rows, model, runner.outputs)
         for span in spans(table.rows, max(1, _SCORES_HELD // runner.outputs)):
-            scores = native(runner.evaluate_rows(np.arange(span.start, span.stop), advance=advance))
+            scores = runner.evaluate_rows(np.arange(span.start, span.stop), advance=advance)
             loss[span] = -to_numpy(pick_columns(scores, like(classes[span], scores)))
             correct[span] = to_numpy(scores.argmax(1)) == classes[span]
     return table, loss, classes, correct
 
 
-def _score(
-    table: Table,
-    loss: np.ndarray,
-    measure: str,
-    partitions: int | None,
-    permutations: int,
-    rng: Seed,
-    progress: bool | None,
-) -> Importance:
-    partitions = choose_partitions(partitions, table.rows)
-    statistic = number_measure(measure, loss, partitions)
-    return score_features(table, statistic, partitions, permutations, rng, progress)
+def _read(X: Any, progress: bool | None) -> tuple[Samples, Table]:
+    """X by row and by column. A Dataset is read once, since its transform may be random."""
+    samples = read_samples("X", X)
+    check_row_limit(samples.count)
+    if is_dataset(X):
+        if samples.count * samples.first.nbytes > _LOADED_BYTES:
+            return spool(samples, progress)
+        X = samples.rows(slice(None))
+        samples = read_samples("X", X)
+    return samples, read_table("X", X)

@@ -72,6 +72,8 @@ def _load_pandas(frame: Any, positions: list[int], span: slice) -> np.ndarray:
 
 
 def _some_columns(frame: Any, positions: list[int]) -> Any:
+    if len(positions) == frame.shape[1]:
+        return frame
     first, last = positions[0], positions[-1]
     adjacent = last - first < len(positions)  # a slice gives a view, and a list a copy
     return frame.iloc[:, slice(first, last + 1) if adjacent else positions]

@@ -11,6 +11,7 @@ from fastgsa._inputs.table import Block, Table, read_table
 from fastgsa._kernels.arrays import namespace, to_numpy
 from fastgsa._kernels.threads import parallel_map
 
+MAX_ROWS = 2**31 - 1
 NAN_POLICIES = ("raise", "omit")
 _VALUES_PER_SCAN = 1 << 20
 _ROWS_THAT_SHOW_CONTINUITY = 20
@@ -28,7 +29,9 @@ def read_data(
         finite: Refuse infinities, and apply `nan_policy` to X as well as to y.
     """
     check_choice("nan_policy", nan_policy, NAN_POLICIES)
-    table, column = read_table("X", X), read_column("y", y)
+    table = read_table("X", X)
+    check_row_limit(table.rows)
+    column = read_column("y", y)
     check_same_length("y", len(column.values), table.rows)
     if not classes and column.levels is not None:
         raise TypeError(f"y holds text or categories; use {family}_classif, or pass numbers.")
@@ -46,6 +49,11 @@ def read_data(
     if classes:
         return table, class_codes("y", column, f"use {family}_regression").values
     return table, kernel_numbers(column.values)
+
+
+def check_row_limit(rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise ValueError(f"X has {rows:,} rows; pass a sample of at most {MAX_ROWS:,}.")
 
 
 def missing_rows(name: str, table: Table, nan_policy: str) -> np.ndarray:

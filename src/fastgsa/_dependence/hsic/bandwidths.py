@@ -16,6 +16,8 @@ RULES = ("median", "std")
 
 def check_bandwidth(bandwidth: Any) -> tuple[Rule, Rule]:
     """The rule for x and the rule for y."""
+    if isinstance(bandwidth, str):
+        return check_choice("bandwidth", bandwidth, RULES), bandwidth
     is_sequence = isinstance(bandwidth, tuple | list) or np.ndim(bandwidth) == 1
     rules = list(bandwidth) if is_sequence else [bandwidth, bandwidth]
     if len(rules) != 2:

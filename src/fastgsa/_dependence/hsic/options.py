@@ -3,9 +3,9 @@
 from typing import Any, NamedTuple
 
 from fastgsa._dependence.hsic.bandwidths import Rule, check_bandwidth
-from fastgsa._dependence.permutations import Shuffles, plan_shuffles
+from fastgsa._dependence.permutations import Shuffles, check_permutations, plan_shuffles
 from fastgsa._distributed import shared_rng
-from fastgsa._inputs.options import Seed, check_count, check_flag
+from fastgsa._inputs.options import Seed, check_flag
 
 
 class Options(NamedTuple):
@@ -20,11 +20,11 @@ class Options(NamedTuple):
         """The shuffles that were asked for, once the number of rows is known to be enough."""
         if self.unbiased and rows < 4:
             raise ValueError(f"unbiased=True needs at least 4 rows; X has {rows}, so leave it out.")
-        return plan_shuffles(self.permutations, rows, self.seed) if self.permutations else []
+        return plan_shuffles(self.permutations, rows, self.seed)
 
 
 def check_options(bandwidth: Any, unbiased: Any, permutations: Any, rng: Seed) -> Options:
-    permutations = check_count("permutations", permutations, least=0)
+    permutations = check_permutations(permutations)
     # A call that asks for nothing random gives one answer, even if its null has to be sampled.
     seed = 0 if rng is None and not permutations else int(shared_rng(rng).integers(2**63))
     return Options(

@@ -10,7 +10,7 @@ from fastgsa._dependence.hsic.bandwidths import Rule
 from fastgsa._dependence.hsic.scalars import LEVEL_BANDWIDTH, as_float64
 from fastgsa._inputs.table import Table
 from fastgsa._kernels.arrays import Array, like, namespace, on_gpu, to_numpy
-from fastgsa._kernels.cpu._gram_matrices import gram_matrix, square_distances
+from fastgsa._kernels.cpu._gram_matrices import square_distances, unfold_gram
 from fastgsa._kernels.threads import spans
 
 MEDIAN_ROWS = 1000
@@ -25,10 +25,15 @@ class Points(NamedTuple):
     bandwidth: float
     order: np.ndarray  # sorts the rows by their values alone
     repeats: np.ndarray  # how many rows each distinct vector fills
+    squares: np.ndarray | None  # `square_distances` in bandwidths, if the median took them all
 
-    def gram(self, rows: np.ndarray) -> np.ndarray:
-        """The kernel less 1 among a few rows."""
-        return gram_matrix(_sample(self.values, rows), self.bandwidth)
+    def fill_gram(self, gram: np.ndarray, rows: np.ndarray | None = None) -> None:
+        """Put the kernel less 1 among a few rows, or all, in a corner of a matrix of zeros."""
+        squares = self.squares
+        if rows is not None or squares is None:
+            sample = _sample(self.values, slice(None) if rows is None else rows)
+            squares = square_distances(sample, self.bandwidth)
+        unfold_gram(squares, len(self.values if rows is None else rows), gram)
 
 
 def read_points(name: str, table: Table, rule: Rule) -> Points:
@@ -37,16 +42,17 @@ def read_points(name: str, table: Table, rule: Rule) -> Points:
     numbers = [block for block in blocks if not block.categorical]
     levels = [block for block in blocks if block.categorical]
     features = np.concatenate([block.features for block in numbers + levels])
-    parts, bandwidth = [], 1.0
+    parts, bandwidth, squares = [], 1.0, None
     if numbers:
         parts = [_as_floats(block.read()) for block in numbers]
         values = parts[0] if len(parts) == 1 else np.hstack(parts)
         order, repeats = _sort_rows(name, values, features[: values.shape[1]])
-        bandwidth = _bandwidth(rule, values, order) if len(repeats) > 1 else 1.0
+        if len(repeats) > 1:
+            bandwidth, squares = _bandwidth(rule, values, order)
     if levels:
         values = np.hstack(parts + [b.read() * (bandwidth / LEVEL_BANDWIDTH) for b in levels])
         order, repeats = _sort_rows(name, values, features)
-    return Points(values, bandwidth, order, repeats)
+    return Points(values, bandwidth, order, repeats, None if levels else squares)
 
 
 def side_by_side(x: Points, y: Points) -> tuple[Points, Points]:
@@ -64,7 +70,7 @@ def _as_floats(values: Array) -> Array:
 
 
 def _sample(values: Array, rows: np.ndarray | slice) -> np.ndarray:
-    return to_numpy(values[rows]).astype(np.float64, copy=False)
+    return np.ascontiguousarray(to_numpy(values[rows]), np.float64)
 
 
 def _row_steps(values: Array) -> list[slice]:
@@ -102,31 +108,37 @@ def _direction(features: int) -> np.ndarray:
     return np.random.default_rng(0).uniform(1, 2, features)
 
 
-def _bandwidth(rule: Rule, values: Array, order: np.ndarray) -> float:
-    """σ for rows that are not all equal.
+def _bandwidth(rule: Rule, values: Array, order: np.ndarray) -> tuple[float, np.ndarray | None]:
+    """σ for rows that are not all equal, and `Points.squares`.
 
     The median's subsample is spread evenly along `order`. So it does not depend on the order of the
     data, and its two ends differ.
     """
     if not isinstance(rule, str):
-        return rule
-    if len(order) > MEDIAN_ROWS:
-        order = order[np.linspace(0, len(order) - 1, MEDIAN_ROWS).round().astype(np.int64)]
-    sample = _sample(values, order)
-    middle = sample[len(sample) // 2]
+        return rule, None
+    rows = len(order)
+    chosen: np.ndarray | slice = slice(None)
+    if rows > MEDIAN_ROWS:
+        chosen = order[np.linspace(0, rows - 1, MEDIAN_ROWS).round().astype(np.int64)]
+    sample, middle = _sample(values, chosen), _sample(values, order[rows // 2])
     radii = np.abs(sample - middle).max(1)
     if rule == "std":
-        return _total_deviation(values, like(middle, values), float(radii.max()))
-    unit = _middle_positives(radii)[0]  # in which a typical square does not underflow
-    return unit * sum(map(math.sqrt, _middle_positives(square_distances(sample, unit)))) / 2
+        return _total_deviation(values, like(middle, values), float(radii.max())), None
+    radii.sort()
+    unit = float(radii[(radii.searchsorted(0, "right") + len(radii)) // 2])  # the median above 0
+    squares = square_distances(sample, unit)  # in that unit, a typical one does not underflow
+    median = _median_root(squares.copy())
+    with np.errstate(over="ignore"):
+        squares *= median**-2
+    return unit * median, squares if rows <= MEDIAN_ROWS else None
 
 
-def _middle_positives(values: np.ndarray) -> tuple[float, float]:
-    """The two whose mean is the median of the values above 0. `values` is reordered."""
-    zeros = np.count_nonzero(values == 0)
-    upper, odd = divmod(len(values) + zeros, 2)
-    values.partition(upper)
-    return float(values[upper] if odd else values[:upper].max()), float(values[upper])
+def _median_root(squares: np.ndarray) -> float:
+    """Of the squares above 0, which are reordered."""
+    upper, odd = divmod(len(squares) + np.count_nonzero(squares == 0), 2)
+    squares.partition(upper)
+    lower = squares[upper] if odd else squares[:upper].max()
+    return (math.sqrt(lower) + math.sqrt(squares[upper])) / 2
 
 
 def _total_deviation(values: Array, center: Array, extent: float) -> float:

@@ -63,21 +63,21 @@ def default_pvalues(
     z = excess(observed, x.norms, y.norms, unbiased) / deviation
     least_z = _less_ties(z, 1.0)
 
-    if (exact := waiting & (x.distinct == 2) & (y.distinct == 2)).any():
+    if y.distinct[0] == 2 and (exact := waiting & (x.distinct == 2)).any():
         size = (x.norms.trace * y.norms.trace)[exact]
         thresholds = (least_z * deviation)[exact] / size
         pvalues[exact] = hypergeometric_tails(
             thresholds, x.uncommon[exact], y.uncommon[0], rows, unbiased
         )
         waiting &= ~exact
-    if (smooth := waiting & _has_many_outcomes(x, y)).any():
+    if np.count_nonzero(smooth := waiting & _has_many_outcomes(x, y)):
         limit, lumps = np.array(third_moment(x.shape, y.shape, rows, unbiased)) / deviation**3
         smooth &= np.abs(lumps) <= _MOST_LUMPINESS
         pvalues[smooth] = mixture_tails(
             z[smooth], (limit + lumps)[smooth], x.shape.spectrum[smooth], y.shape.spectrum[0]
         )
         waiting &= ~smooth
-    for feature in np.flatnonzero(waiting).tolist():
+    for feature in waiting.nonzero()[0].tolist():
         one = slice(feature, feature + 1)
         own = Traces(observed.whole[one], observed.diagonal[one]), x.norms.take(one), y.norms
         pvalues[feature] = _sampled_pvalue(*own, unbiased, least_z[feature], sampler(feature), seed)
@@ -94,11 +94,12 @@ def _has_many_outcomes(x: Variables, y: Variables) -> np.ndarray:
     That goes by the overlap: how many rows are expected off the commonest value in both variables.
     The coarser both are, the more it takes. The bounds come from comparisons with permutations.
     """
-    n = x.norms.rows
+    n, overlap = x.norms.rows, x.uncommon * y.uncommon / x.norms.rows
+    if (plenty := overlap >= 30).all():
+        return plenty
     x_coarse, y_coarse = ((16 * v.uncommon <= 15 * n) | (3 * v.crowded >= n) for v in (x, y))
     small_table = (x.distinct <= 10) & (y.distinct <= 10)
-    least = np.where(small_table, 30, np.where(x_coarse & y_coarse, 10, 4))
-    return x.uncommon * y.uncommon >= least * n
+    return plenty | ~small_table & (overlap >= np.where(x_coarse & y_coarse, 10, 4))
 
 
 def _sampled_pvalue(

@@ -7,7 +7,8 @@ import numpy as np
 
 from fastgsa._dependence.hsic.bandwidths import Rule, column_bandwidths
 from fastgsa._dependence.hsic.factor import CELL_WIDTH, Factors, factor_traces, factorize
-from fastgsa._dependence.hsic.sketch import Shape, describe_columns
+from fastgsa._dependence.hsic.scalar_sketch import describe_columns
+from fastgsa._dependence.hsic.sketch import Shape
 from fastgsa._dependence.hsic.statistic import Traces, measure
 from fastgsa._kernels.arrays import Array, is_tensor, like, namespace, to_numpy
 from fastgsa._kernels.grid_moments import Places, cell_moments, locate, pair_moments

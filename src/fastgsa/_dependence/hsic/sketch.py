@@ -9,14 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastgsa._dependence.hsic.factor import CELL_WIDTH
 from fastgsa._dependence.hsic.spectrum import leading_spectra
 from fastgsa._dependence.hsic.statistic import Norms
 from fastgsa._kernels.cpu._jit import REORDER_SUMS, jit
-from fastgsa._kernels.grid_moments import Grids
-
-_SKETCH_CELLS = 32
-_CROWDED = 8  # a cell with over an eighth of the rows gets two points
 
 
 class Shape(NamedTuple):
@@ -31,7 +26,11 @@ class Shape(NamedTuple):
 
 
 def describe(
-    grams: np.ndarray, weights: np.ndarray, norms: Norms, local_rows: np.ndarray | float = 0.0
+    grams: np.ndarray,
+    weights: np.ndarray,
+    norms: Norms,
+    local_rows: np.ndarray | None = None,
+    ranks: np.ndarray | None = None,
 ) -> Shape:
     """The shapes that sketches suggest, rescaled to the norms of the full data.
 
@@ -40,89 +39,35 @@ def describe(
             between two different rows that the point stands for. It is overwritten.
         weights: (variables, points) how many rows each stands for, with zeros as padding.
         local_rows: Where a sketch leaves out small clusters, about how many rows each holds.
+        ranks: (variables, points) an order that goes by the points' values, if theirs does not.
     """
-    sums = np.zeros((7, len(grams)))
+    sums, scaled = np.zeros((7, len(grams))), np.empty((5, len(grams)))
     _center(grams, weights, norms.rows, np.empty(weights.shape[1]), sums)
-    squares, diagonal, repeats, cubes, mixed, between, diagonal_cubes = sums
-    spectrum, triangles = leading_spectra(grams)
-    left_out = np.maximum(norms.rest - squares, 0.0) * (local_rows > 0)
-    triangles += repeats + left_out * local_rows
-    c, d = _root_of_ratio(norms.rest, squares + left_out), _root_of_ratio(norms.diagonal, diagonal)
-    return Shape(
-        spectrum,
-        triangles * c**3,
-        (cubes + left_out) * c**3,
-        mixed * c * c * d,
-        between * c * d * d,
-        diagonal_cubes * d**3,
-    )
-
-
-def describe_columns(grids: Grids, moments: np.ndarray, norms: Norms) -> Shape:
-    """From the fullest cells of each column."""
-    sizes = grids.bounds[1:] - grids.bounds[:-1]
-    kept, local_rows = np.ones(len(moments), bool), np.zeros(len(sizes))
-    for column in np.flatnonzero(sizes > _SKETCH_CELLS):
-        cells = slice(*grids.bounds[column : column + 2])
-        counts, positions = moments[cells, 0], grids.positions[cells]
-        order = np.argsort(-counts, kind="stable")
-        kept[cells][order[_SKETCH_CELLS:]] = False
-        near = np.abs(positions - positions[order[_SKETCH_CELLS]]) * CELL_WIDTH <= 1
-        local_rows[column] = counts[near].sum()
-    points, weights = np.zeros((2, len(sizes), _SKETCH_CELLS + _CROWDED))
-    most = _place(grids.positions, grids.bounds, moments, kept, norms.rows, points, weights)
-    grams = np.zeros((len(sizes), most, most))
-    _fill_grams(points, weights, grams)
-    return describe(grams, weights, norms, local_rows)
-
-
-def _root_of_ratio(exact: np.ndarray, sketched: np.ndarray) -> np.ndarray:
-    return np.sqrt(exact / np.where(sketched > 0, sketched, math.inf))
+    spectrum, triangles = leading_spectra(grams, ranks)
+    local_rows = np.zeros(len(grams)) if local_rows is None else local_rows
+    _rescale(sums, triangles, norms.rest, norms.diagonal, local_rows, scaled)
+    return Shape(spectrum, *scaled)
 
 
 @jit()
-def _place(
-    positions: np.ndarray,
-    bounds: np.ndarray,
-    moments: np.ndarray,
-    kept: np.ndarray,
-    rows: int,
-    points: np.ndarray,
-    weights: np.ndarray,
-) -> int:
-    """A point for each cell, two for a crowded one, and one at infinity for the rows left out."""
-    most = 0
-    for column in range(len(points)):
-        size, left_out = 0, float(rows)
-        for cell in range(bounds[column], bounds[column + 1]):
-            if not kept[cell]:
-                continue
-            count = moments[cell, 0]
-            mean, square = moments[cell, 1] / count, moments[cell, 2] / count
-            point, variance = positions[cell] + mean, square - mean * mean
-            left_out -= count
-            if _CROWDED * count > rows and variance > 1e-6 * square:  # Gauss's two-point rule
-                third = moments[cell, 3] / count - mean * (3 * variance + mean * mean)
-                lean = third / (2 * variance)
-                half = math.sqrt(lean * lean + variance)
-                points[column, size] = point + lean + half
-                weights[column, size] = count * (half - lean) / (2 * half)
-                point, count, size = point + lean - half, count - weights[column, size], size + 1
-            points[column, size], weights[column, size] = point, count
-            size += 1
-        points[column, size], weights[column, size] = math.inf, left_out
-        most = max(most, size + (left_out > 0))
-    return most
-
-
-@jit()
-def _fill_grams(points: np.ndarray, weights: np.ndarray, grams: np.ndarray) -> None:
-    for column in range(len(grams)):
-        for a in range(grams.shape[1]):
-            for b in range(a + 1 if weights[column, a] > 0 else 0):
-                distance = CELL_WIDTH * abs(points[column, a] - points[column, b])
-                entry = math.expm1(-0.5 * distance * distance) if distance < 7 else -1.0
-                grams[column, a, b] = grams[column, b, a] = entry
+def _rescale(
+    sums: np.ndarray,
+    triangles: np.ndarray,
+    rests: np.ndarray,
+    diagonals: np.ndarray,
+    local_rows: np.ndarray,
+    scaled: np.ndarray,
+) -> None:
+    """The sums of `Shape` from those of `_center`, where C and d have their exact norms."""
+    for v in range(len(rests)):
+        squares, diagonal, repeats, cubes = sums[0, v], sums[1, v], sums[2, v], sums[3, v]
+        left_out = max(rests[v] - squares, 0.0) * (local_rows[v] > 0)
+        c = math.sqrt(rests[v] / (squares + left_out)) if squares + left_out > 0 else 0.0
+        d = math.sqrt(diagonals[v] / diagonal) if diagonal > 0 else 0.0
+        scaled[0, v] = (triangles[v] + repeats + left_out * local_rows[v]) * c * c * c
+        scaled[1, v] = (cubes + left_out) * c * c * c
+        scaled[2, v], scaled[3, v] = sums[4, v] * c * c * d, sums[5, v] * c * d * d
+        scaled[4, v] = sums[6, v] * d * d * d
 
 
 @jit(fastmath=REORDER_SUMS)

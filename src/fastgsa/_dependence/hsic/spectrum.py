@@ -12,26 +12,26 @@ _FULLY_SOLVED_ROWS = 40
 _SUBSPACE = 16
 
 
-def leading_spectra(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def leading_spectra(
+    matrices: np.ndarray, ranks: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
     """(count, at most 12) eigenvalues, falling, and tr(C³), of (count, rows, rows) matrices C.
 
     For many rows, the eigenvalues are those of C within a random subspace that C⁴ has turned
     towards the largest ones. They shape only the null's tail, and its skewness is held by tr(C³).
+    The random numbers are dealt to the rows by their `ranks`, or else in turn.
     """
-    if matrices.shape[1] <= _FULLY_SOLVED_ROWS:
+    if (rows := matrices.shape[1]) <= _FULLY_SOLVED_ROWS:
         spectra = np.linalg.eigvalsh(matrices)
         cubes = (spectra * spectra * spectra).sum(1)
     else:
         squares = matrices @ matrices.mT
-        bases = _random_directions(matrices.shape[1]) @ squares @ squares
+        normals = _normals(1 << rows.bit_length())
+        bases = normals[slice(rows) if ranks is None else ranks].mT @ squares @ squares
         _orthonormalize(bases)
         spectra = np.linalg.eigvalsh(bases @ matrices @ bases.mT)
         cubes = np.einsum("vab,vab->v", squares, matrices)
     return spectra[:, : -EIGENVALUES - 1 : -1].copy(), cubes
-
-
-def _random_directions(rows: int) -> np.ndarray:
-    return _normals(1 << rows.bit_length())[:rows].T
 
 
 @cache

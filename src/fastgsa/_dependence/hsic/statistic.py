@@ -81,7 +81,8 @@ def estimate(traces: Traces, x: Norms, y: Norms, unbiased: bool) -> list[np.ndar
     """The normalised value, the raw value and the floor."""
     n, size = x.rows, np.sqrt(x.rest * y.rest if unbiased else x.whole * y.whole)
     total = excess(traces, x, y, unbiased) if unbiased else np.maximum(traces.whole, 0.0)
-    total, size = np.where(size > 0, total, 0.0), np.where(size > 0, size, math.inf)
+    varies = size > 0
+    total, size = np.where(varies, total, 0.0), np.where(varies, size, math.inf)
     raw = total * x.scale * y.scale / (n * (n - 3) if unbiased else (n - 1) ** 2)
-    floor = np.zeros_like(size) if unbiased else np.minimum(null_mean(x, y) / size, 1.0)
+    floor = np.zeros(size.shape) if unbiased else np.minimum(null_mean(x, y) / size, 1.0)
     return [np.minimum(total / size, 1.0), raw, floor]

@@ -9,7 +9,13 @@ from fastgsa._dependence.hsic.options import Options
 from fastgsa._dependence.hsic.points import Points, read_points, side_by_side
 from fastgsa._dependence.hsic.pvalues import Sampler, default_pvalues, permutation_pvalues
 from fastgsa._dependence.hsic.statistic import Traces, estimate, join
-from fastgsa._dependence.hsic.vectors import centered_traces, compare, pair_cost, sum_pairs
+from fastgsa._dependence.hsic.vectors import (
+    Comparison,
+    centered_traces,
+    pair_cost,
+    stored_grams,
+    sum_pairs,
+)
 from fastgsa._dependence.interrupts import LONG_VALUES, Advance, Job
 from fastgsa._dependence.permutations import Shuffles
 from fastgsa._inputs.table import Table
@@ -40,7 +46,8 @@ def _score(
     sides, unbiased = [("X", X, options.rule_x), ("Y", Y, options.rule_y)], options.unbiased
     serial = X.on_gpu or Y.on_gpu or X.rows * (X.size + Y.size) < _THREADED_VALUES
     points = side_by_side(*parallel_map(lambda side: read_points(*side), sides, serial=serial))
-    x, y, observed = compare(*points, advance)
+    comparison = Comparison(*points, advance)
+    x, y, observed = comparison.side(0), comparison.side(1), comparison.traces
     null, pvalue = _Null(*points, advance), np.full(1, np.nan)
     if shuffles:
         traces = join(null.traces(batch.draw(), advance) for batch in shuffles)
@@ -89,8 +96,8 @@ class _Null:
         return Sampler(draw, int(_AFFORDABLE / (self.pairs * cost)))
 
     @cached_property
-    def _grams(self) -> list[np.ndarray]:
-        return [side.gram(np.arange(self.rows)) for side in (self.x, self.y)]
+    def _grams(self) -> np.ndarray:
+        return stored_grams(self.x, self.y)
 
 
 @jit(fastmath=REORDER_SUMS)

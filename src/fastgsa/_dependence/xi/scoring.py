@@ -16,7 +16,6 @@ from fastgsa._kernels.cells import as_columns, block_width
 from fastgsa._kernels.threads import get_num_threads, parallel_map, spans
 from fastgsa._progress import progress_bar
 
-MAX_ROWS = 2**31 - 1
 _FEWEST_PARTITIONS, _MOST_PARTITIONS = 2, 48  # by default
 _TABLE_ENTRIES = 1 << 16  # of a task's counts, which then stay in cache
 _VALUES_PER_TASK = 1 << 24
@@ -26,8 +25,6 @@ _RESULTS_HELD = 1 << 19
 
 
 def choose_partitions(partitions: int | None, rows: int) -> int:
-    if rows > MAX_ROWS:
-        raise ValueError(f"X has {rows:,} rows; pass a sample of at most {MAX_ROWS:,}.")
     if partitions is None:
         return min(max(round(rows ** (1 / 3)), _FEWEST_PARTITIONS), _MOST_PARTITIONS)
     return min(check_count("partitions", partitions, least=2), rows)  # more would stay empty

@@ -17,10 +17,12 @@ from fastgsa._kernels.cpu._lanes import (
     store,
     zeros,
 )
+from fastgsa._kernels.cpu._views import read_only
 
 # Distances from dot products take half the time, but are off by a rounding of the squared norm.
 # They serve while that norm, in bandwidths, is below this, by the float's size in bytes.
 _LARGEST_SQUARE = {4: 8.0, 8: 1e4}
+RATE = -0.5 * math.log2(math.e)  # of the kernel of bandwidth 1
 
 
 class Panels(NamedTuple):
@@ -34,39 +36,35 @@ def pack(points: np.ndarray, bandwidth: float, exact: bool = False) -> Panels:
     """Packed values depend on the set of rows, but not on their order. `exact` forbids norms."""
     (rows, features), dtype = points.shape, points.dtype
     width, (fraction, exponent) = LANE_BYTES // dtype.itemsize, math.frexp(bandwidth)
-    count, whole = -(-rows // width), rows // width
-    panels, limits = aligned((count, features, width), dtype), np.finfo(dtype)
-
-    def fill(center: np.ndarray) -> None:
-        by_row = panels.transpose(0, 2, 1)
-        np.subtract(points[: whole * width].reshape(whole, width, features), center, by_row[:whole])
-        np.subtract(points[whole * width :], center, by_row[-1, : rows % width])
-        # Powers of two are exact, unlike a division by the bandwidth. One alone could overflow.
-        halved = (exponent // 2, exponent - exponent // 2)
-        for power in (exponent,) if abs(exponent) <= most else halved:
-            np.multiply(panels, 2.0 ** -min(max(power, -most), most), out=panels)
-
-    halves, most = np.zeros((count, width), dtype), limits.maxexp - 2
-    with np.errstate(over="ignore"):
-        if not exact:
-            fill(points.min(0) / 2 + points.max(0) / 2)
-            _fill_halves(panels, halves)
-        if exact or -2 * float(halves.min()) > _LARGEST_SQUARE[dtype.itemsize] * fraction**2:
-            fill(np.zeros(features, dtype))
-            if exponent < 0:
-                np.minimum(np.maximum(panels, limits.min, out=panels), limits.max, out=panels)
-            halves = halves[:0]
+    count = -(-rows // width)
+    panels, halves = aligned((count, features, width), dtype), np.zeros((count, width), dtype)
+    scaling = _scaling(exponent, dtype)
+    if not exact:
+        _fill_panels(read_only(points), points.min(0) / 2 + points.max(0) / 2, *scaling, panels)
+        _fill_halves(panels, halves)
+    if exact or -2 * float(halves.min()) > _LARGEST_SQUARE[dtype.itemsize] * fraction**2:
+        _fill_panels(read_only(points), np.zeros(features, dtype), *scaling, panels)
+        halves = halves[:0]
     present = np.zeros(count * width, dtype)
     present[:rows] = 1
-    return Panels(panels, halves, present, -0.5 * math.log2(math.e) / fraction**2)
+    return Panels(panels, halves, present, RATE / fraction**2)
+
+
+@cache
+def _scaling(exponent: int, dtype: Any) -> tuple[float, ...]:
+    """2^−exponent as two factors, since one could overflow; and the largest float.
+
+    Powers of two are exact, unlike a division by the bandwidth.
+    """
+    limits, powers = np.finfo(dtype), (exponent // 2, exponent - exponent // 2)
+    most = limits.maxexp - 2
+    return *(2.0 ** -min(max(power, -most), most) for power in powers), float(limits.max)
 
 
 def aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     """Zeros that start on a cache line, so that no vector straddles two."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + LANE_BYTES, np.uint8)
-    start = -memory.ctypes.data % LANE_BYTES
-    return memory[start : start + size].view(dtype).reshape(shape)
+    memory = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + LANE_BYTES, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % LANE_BYTES)
 
 
 @cache
@@ -75,6 +73,23 @@ def exp2_series(itemsize: int) -> tuple[Any, ...]:
     dtype, terms = (np.float32, 6) if itemsize == 4 else (np.float64, 10)
     nodes = np.cos(np.pi * (np.arange(terms) + 0.5) / terms) / 2
     return tuple(map(dtype, np.polyfit(nodes, np.expm1(nodes * math.log(2)) / nodes, terms - 1)))
+
+
+@jit()
+def _fill_panels(
+    points: np.ndarray,
+    center: np.ndarray,
+    scale: float,
+    further_scale: float,
+    largest: float,
+    panels: np.ndarray,
+) -> None:
+    width = panels.shape[2]
+    for row in range(len(points)):
+        panel, lane = np.uint64(row // width), np.uint64(row % width)
+        for f in range(len(center)):
+            value = (points[row, f] - center[f]) * scale * further_scale
+            panels[panel, f, lane] = min(max(value, -largest), largest)
 
 
 @jit()
@@ -135,10 +150,16 @@ def fill_gram(
     width = gram.shape[1]
     in_panel = load(panels.present, panel * width)
     for start in range(0, (bottom - top) * width * width, width):
-        exponent = at_least(load(gram, start) * panels.rate, -100.0)
-        whole = nearest_whole(exponent)
-        fraction, scale = exponent - whole, power_of_two(whole)
-        rest = fraction * series[0] + series[1]
-        for i in range(2, len(series)):
-            rest = rest * fraction + series[i]
-        store(gram, start, (rest * (fraction * scale) + (scale - 1.0)) * in_panel)
+        store(gram, start, exp2_less_one(load(gram, start) * panels.rate, series) * in_panel)
+
+
+@jit(inline="always")
+def exp2_less_one(exponents: Any, series: tuple[float, ...]) -> Any:
+    """2^x − 1 in each lane, for x of at most 0."""
+    exponents = at_least(exponents, -100.0)
+    whole = nearest_whole(exponents)
+    fraction, scale = exponents - whole, power_of_two(whole)
+    rest = fraction * series[0] + series[1]
+    for i in range(2, len(series)):
+        rest = rest * fraction + series[i]
+    return rest * (fraction * scale) + (scale - 1.0)
