@@ -2,8 +2,10 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import torch
 from numpy.testing import assert_array_equal
 
+from fastgsa._inputs import table as table_module
 from fastgsa._inputs.table import read_table
 from fastgsa._inputs.target import read_data
 
@@ -64,3 +66,45 @@ def test_finite_data_names_the_column_or_drops_its_rows():
     assert y.tolist() == [0, 1]
     with pytest.raises(ValueError, match="column 'a' has infinite values"):
         read_data(X.assign(a=np.inf), [5, 6, 7, 8], nan_policy="omit", **options)
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_a_large_frame_is_read_in_blocks_to_the_same_values(library, monkeypatch):
+    columns = {"a": [1.5, 2.5, None], "b": [1, 2, 3], "c": [0.5, 1, 2], "d": [True, False, True]}
+    frame = library.DataFrame(columns | {"e": [4, None, 6], "f": [3.5, 1, 1]})
+    whole = contents(read_table("X", frame))
+    monkeypatch.setattr(table_module, "_SMALL_FRAME_VALUES", 0)
+    for width in (1, 2, 7):
+        assert_array_equal(contents(read_table("X", frame), width), whole)
+
+
+@pytest.mark.parametrize("form", ["{:.6f}", "{:.3e}", "${:,.2f}", "{:.2f}%", " {:,.0f}"])
+@pytest.mark.parametrize("decimal_comma", [False, True])
+def test_numbers_held_as_text_are_refused(form, decimal_comma):
+    text = [form.format(value) for value in np.random.default_rng(0).normal(0, 1e4, 200)]
+    text = [item.translate({44: 46, 46: 44}) for item in text] if decimal_comma else text
+    with pytest.raises(ValueError, match=r"column 'size' holds numbers as text.*to_numeric"):
+        read_table("X", pd.DataFrame({"size": ["?", *text]}))
+
+
+def test_ids_and_common_levels_that_look_like_numbers_stay_text():
+    rows = np.arange(200)
+    columns = {"id": rows, "dose": rows % 4 / 2, "address": [f"10.0.{i}.1" for i in rows]}
+    assert all(
+        part.categorical for part in read_table("X", pd.DataFrame(columns).astype(str)).parts
+    )
+
+
+@pytest.mark.parametrize(
+    ("data", "way_out"),
+    [
+        (torch.utils.data.TensorDataset(torch.eye(4)), "its tensors"),
+        (torch.nested.nested_tensor([torch.ones(2), torch.ones(3)], layout=torch.jagged), "pad"),
+        (pl.LazyFrame({"a": [1, 2]}), "collect"),
+        ([{"a": 1}, {"a": 2}], "DataFrame"),
+    ],
+    ids=["Dataset", "nested", "lazy", "dicts"],
+)
+def test_other_containers_are_told_the_way_out(data, way_out):
+    with pytest.raises((TypeError, ValueError), match=way_out):
+        read_table("X", data)

@@ -1,6 +1,7 @@
 """The Xi method on a classifier's loss, over all rows or subset by subset."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -154,4 +155,7 @@ def _read(X: Any, progress: bool | None) -> tuple[Samples, Table]:
             return spool(samples, progress)
         X = samples.rows(slice(None))
         samples = read_samples("X", X)
-    return samples, read_table("X", X)
+    if samples.names is None or samples.coded:
+        return samples, read_table("X", X)
+    # A frame of numbers has been made a matrix already.
+    return samples, replace(read_table("X", samples.stored), names=samples.names)

@@ -8,6 +8,9 @@ import numpy as np
 from fastgsa._inputs.arrays import as_array, is_instance
 from fastgsa._inputs.objects import EXACT_IN_FLOAT64, as_quantities, is_missing
 from fastgsa._kernels.arrays import Array, is_tensor, to_numpy
+from fastgsa._kernels.threads import spans
+
+_ROWS_PER_STEP = 1 << 22  # Ctrl-C waits for a step
 
 
 class Column(NamedTuple):
@@ -80,8 +83,11 @@ def distinct_codes(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         present = np.bincount(values) > 0  # the usual labels need no sort
         codes = values if present.all() else (np.cumsum(present) - 1)[values]
         return np.flatnonzero(present), codes
-    distinct = np.unique(values)
-    return distinct, np.searchsorted(distinct, values)
+    pieces, codes = spans(len(values), _ROWS_PER_STEP), np.empty(len(values), np.int64)
+    distinct = np.unique(np.concatenate([np.unique(values[piece]) for piece in pieces]))
+    for piece in pieces:
+        codes[piece] = distinct.searchsorted(values[piece])
+    return distinct, codes
 
 
 def as_floats(values: np.ndarray, missing: np.ndarray) -> np.ndarray:

@@ -17,6 +17,8 @@ from fastgsa._inputs.levels import pool_rare_levels, refuse_numbers_as_text
 from fastgsa._kernels.arrays import Array, is_tensor, like, namespace, on_gpu, to_numpy
 from fastgsa._kernels.threads import spans
 
+_SMALL_FRAME_VALUES = 1 << 16
+
 
 class Block(NamedTuple):
     """Some features of one type.
@@ -126,7 +128,12 @@ def read_table(name: str, data: Any) -> Table:
 def _read_frame(name: str, frame: Any) -> Table:
     names = column_names(frame)
     groups, others = column_groups(frame)
-    parts = [Block(*group) for group in groups]
+    if (
+        math.prod(frame.shape) <= _SMALL_FRAME_VALUES
+    ):  # asking it for columns costs more than a copy
+        parts = [_matrix_part(features, load(slice(None))) for features, load in groups]
+    else:
+        parts = [Block(*group) for group in groups]
     parts += [_single(f"{name}'s column {names[i]!r}", i, series_at(frame, i)) for i in others]
     return Table(len(frame), (len(names),), names, tuple(parts))
 
@@ -147,10 +154,14 @@ def _read_array(name: str, data: Any) -> Table:
     return Table(rows, shape, None, tuple(parts))
 
 
+def _matrix_part(features: np.ndarray, matrix: Array) -> Block:
+    return Block(features, lambda span: matrix[:, span])
+
+
 def _numeric_part(array: Array) -> Block:
     """All features of an array, in the order in which they lie in memory."""
     if array.ndim == 2:
-        return Block(np.arange(array.shape[1]), lambda span: array[:, span])
+        return _matrix_part(np.arange(array.shape[1]), array)
     strides = array.stride() if is_tensor(array) else array.strides
     axes = sorted(range(1, array.ndim), key=lambda axis: -abs(strides[axis]))
     size = math.prod(array.shape[1:])
@@ -158,7 +169,7 @@ def _numeric_part(array: Array) -> Block:
     long = [axis for axis in axes if array.shape[axis] > 1]
     if all(strides[a] == strides[b] * array.shape[b] for a, b in pairwise(long)):
         view = namespace(array).moveaxis(array, axes, sorted(axes)).reshape(len(array), size)
-        return Block(features, lambda span: view[:, span])
+        return _matrix_part(features, view)
 
     def gather(span: slice) -> Array:  # a crop, say, which no single stride describes
         return array[

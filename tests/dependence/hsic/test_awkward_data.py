@@ -142,6 +142,20 @@ def test_one_outlier(bandwidth):
     assert_allclose(outcome(gsa.hsic_regression(x, Y, bandwidth=bandwidth))[:3, 0], expected, 1e-6)
 
 
+@pytest.mark.parametrize("columns", [1, 2])
+def test_an_outlier_that_sets_the_bandwidth_leaves_the_unbiased_value_or_a_refusal(columns):
+    data, options = np.zeros((ROWS, columns)), {"bandwidth": "std", "unbiased": True}
+    data[:, 0] = np.append(Y[1:] + X[1:, 1] / 30, 2e4)
+    expected = dense.hsic(dense.gram(data, "std"), dense.gram(Y, "std"), unbiased=True)[0]
+    assert gsa.hsic(data, Y, **options).value == pytest.approx(expected, abs=1e-6)
+    data[-1, 0] = 1e10
+    with pytest.raises(ValueError, match=r"X.* has one outlier.*median"):
+        gsa.hsic(data, Y, **options)
+    with pytest.raises(ValueError, match=r"[yY] has one outlier"):
+        gsa.hsic(Y, data, **options)
+    assert gsa.hsic(data > 1e9, Y, **options).value == 0
+
+
 def test_most_distances_are_zero_and_y_has_heavy_ties():
     x = np.where(Y > 2.5, Y, 0)
     expected = dense.hsic(dense.gram(x), dense.gram(LABELS // 2))

@@ -95,15 +95,19 @@ def _fill(
                 add_to(totals, node + BLOCK, load(basis, a * REACH + BLOCK) * moments[cell, a])
                 for b in range(TERMS):
                     squares[cell, a, b] = moments[cell, a + b]
-                    traces[column] += moments[cell, a + b] * overlaps[a, b]
+                    diagonals[cell, 0] += moments[cell, a + b] * overlaps[a, b]
+            traces[column] += diagonals[cell, 0]
         node = (node + REACH + BLOCK - 1) // BLOCK * BLOCK
-        mean_row_sum = 0.0
+        mean_row_sum, mean_own = 0.0, traces[column] / rows
         for j in range(first_nodes[first], node):
             mean_row_sum += totals[j] * totals[j] / rows
         traces[column] -= mean_row_sum
-        for cell in range(first, stop):  # d_i = −2·(row sum − mean row sum)/n
+        for cell in range(first, stop):  # d_i = K_ii − 2·(row sum)/n, less its mean
+            # K_ii is 1 only to about 1e-8, and U-centring can leave less than that of a matrix.
+            own = diagonals[cell, 0] / moments[cell, 0] - mean_own
             left, right = load(totals, first_nodes[cell]), load(totals, first_nodes[cell] + BLOCK)
             for a in range(TERMS):
                 term = total(left * load(basis, a * REACH) + right * load(basis, a * REACH + BLOCK))
                 diagonals[cell, a] = (mean_row_sum * (a == 0) - term) * (2 / rows)
+            diagonals[cell, 0] += own
     return node

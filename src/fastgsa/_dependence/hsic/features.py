@@ -1,9 +1,11 @@
 """Scoring the columns of a table against one target, block by block."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
+from fastgsa._dependence.hsic.bandwidths import Rule
 from fastgsa._dependence.hsic.options import Options
 from fastgsa._dependence.hsic.pvalues import default_pvalues, permutation_pvalues
 from fastgsa._dependence.hsic.scalar_null import scalar_sampler, shuffled_traces
@@ -14,7 +16,7 @@ from fastgsa._dependence.hsic.scalars import (
     pair_traces,
     read_scalars,
 )
-from fastgsa._dependence.hsic.statistic import Traces, estimate
+from fastgsa._dependence.hsic.statistic import Traces, check_unbiased, estimate
 from fastgsa._dependence.interrupts import LONG_VALUES, Advance, Job
 from fastgsa._dependence.permutations import Shuffles
 from fastgsa._inputs.table import Block, Table
@@ -64,7 +66,7 @@ class _Scorer:
 
     def __init__(self, table: Table, y: np.ndarray, options: Options, advance: Advance) -> None:
         self.table, self.options, self.advance = table, options, advance
-        self.y, self.at_y = read_scalars(lambda _: "y", y[None], options.rule_y)
+        self.y, self.at_y = self._read_scalars(lambda _: "y", y[None], options.rule_y)
         self.codes: np.ndarray | None = None  # each row's rank among y's values, if those are few
         if len(_BYTE_VALUES) * len(self.y.runs.values) <= len(y):
             values = as_float64(y[None], axis=1)  # as in the runs, where huge integers may merge
@@ -98,9 +100,17 @@ class _Scorer:
 
     def _read(self, columns: Array, block: Block, first: int) -> tuple[Scalars, Places, Places]:
         rule = LEVEL_BANDWIDTH if block.categorical else self.options.rule_x
-        x, at_x = read_scalars(partial(self._name, block.features[first:]), columns, rule)
-        self.advance(0)
+        x, at_x = self._read_scalars(partial(self._name, block.features[first:]), columns, rule)
         return x, at_x, Places(*(like(part, columns) for part in self.at_y))
+
+    def _read_scalars(
+        self, name: Callable[[int], str], columns: Array, rule: Rule
+    ) -> tuple[Scalars, Places]:
+        scalars, places = read_scalars(name, columns, rule)
+        if self.options.unbiased:
+            check_unbiased(name, scalars.norms, scalars.distinct)
+        self.advance(0)
+        return scalars, places
 
     def _from_counts(
         self, columns: Array, codes: np.ndarray, block: Block

@@ -8,7 +8,7 @@ Arrays here have an entry for each feature, or for each permutation, and broadca
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -47,6 +47,16 @@ def measure(
     rest = whole - trace**2 / (rows - 1) - diagonal_weight(rows) * diagonal
     rest *= rest > _NEGLIGIBLE * whole
     return Norms(rows, trace, whole, diagonal * (diagonal > _NEGLIGIBLE**2 * whole), rest, scale)
+
+
+def check_unbiased(name: Callable[[int], str], norms: Norms, distinct: np.ndarray) -> None:
+    """Refuse a variable whose U-centred part is lost in the rounding of one outlier's row."""
+    lost = (norms.rest == 0) & (distinct > 2) & (4 * norms.diagonal > norms.whole)
+    if lost.any():
+        raise ValueError(
+            f"{name(int(lost.argmax()))} has one outlier, and all its other rows lie too close "
+            "together at this bandwidth for unbiased=True; use bandwidth='median', or clip it."
+        )
 
 
 def join(batches: Iterable[Traces]) -> Traces:

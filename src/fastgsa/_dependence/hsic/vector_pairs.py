@@ -8,7 +8,7 @@ import numpy as np
 from fastgsa._dependence.hsic.options import Options
 from fastgsa._dependence.hsic.points import Points, read_points, side_by_side
 from fastgsa._dependence.hsic.pvalues import Sampler, default_pvalues, permutation_pvalues
-from fastgsa._dependence.hsic.statistic import Traces, estimate, join
+from fastgsa._dependence.hsic.statistic import Traces, check_unbiased, estimate, join
 from fastgsa._dependence.hsic.vectors import (
     Comparison,
     centered_traces,
@@ -48,6 +48,8 @@ def _score(
     points = side_by_side(*parallel_map(lambda side: read_points(*side), sides, serial=serial))
     comparison = Comparison(*points, advance)
     x, y, observed = comparison.side(0), comparison.side(1), comparison.traces
+    if unbiased:
+        check_unbiased(lambda side: "XY"[side], comparison.norms, np.append(x.distinct, y.distinct))
     null, pvalue = _Null(*points, advance), np.full(1, np.nan)
     if shuffles:
         traces = join(null.traces(batch.draw(), advance) for batch in shuffles)

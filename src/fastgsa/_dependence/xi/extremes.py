@@ -73,20 +73,22 @@ def _uniforms() -> np.ndarray:
 @cache
 def _bridge_draws() -> tuple[np.ndarray, np.ndarray]:
     rng, shape = np.random.default_rng(0), (3 * _BRIDGE_POINTS, _BRIDGES)
-    return np.float32(rng.normal(size=shape)), np.float32(rng.exponential(size=(2, *shape)))
+    return rng.normal(size=shape).astype(np.float32), rng.exponential(size=(2, *shape)).astype(
+        np.float32
+    )
 
 
-@jit(fastmath={*REORDER_SUMS, "nnan", "nsz"})  # so that max is one instruction
+@jit(fastmath=REORDER_SUMS)
 def _simulate(
     ends: np.ndarray, cumulative: bool, both_sides: bool, sizes: np.ndarray, uniforms: np.ndarray
 ) -> np.ndarray:
     """All cells go through the rows together, and take each with the chance room / rows left."""
     rows, ratios = ends[-1], np.zeros(len(sizes))
     room, earlier_room = np.zeros(_CELLS, np.float32), np.zeros(_CELLS, np.float32)
-    highest, lowest = np.zeros(_CELLS, np.float32), np.zeros(_CELLS, np.float32)
+    above, below = np.zeros(_CELLS, np.float32), np.zeros(_CELLS, np.float32)
     for i, size in enumerate(sizes):
         for cell in range(_CELLS):
-            room[cell], earlier_room[cell], highest[cell], lowest[cell] = size, size, 0, 0
+            room[cell], earlier_room[cell], above[cell], below[cell] = size, size, 0, 0
         start, deviations, spans = 0, np.float32(0), 0.0
         for end in ends:
             for row in range(start, end):
@@ -96,13 +98,14 @@ def _simulate(
             expected = np.float32(size * (end if cumulative else end - start) / rows)
             for cell in range(_CELLS):
                 gap = earlier_room[cell] - room[cell] - expected
-                highest[cell], lowest[cell] = max(highest[cell], gap), min(lowest[cell], gap)
+                above[cell] = _larger(above[cell], gap)
+                below[cell] = _larger(below[cell], -gap)
                 deviations += abs(gap)
             for cell in range(0 if cumulative else _CELLS):
                 earlier_room[cell] = room[cell]
             start = end
         for cell in range(_CELLS):
-            spans += _span(highest[cell], -lowest[cell], both_sides)
+            spans += _span(above[cell], below[cell], both_sides)
         ratios[i] = spans / deviations
     return ratios
 
@@ -138,7 +141,13 @@ def _bridge_ratio(
     spans = 0.0
     for b in range(_BRIDGES):
         spans += _span(highest[0, b], highest[1, b], both_sides)
-    return spans * (len(times) - 1) / deviations
+    return spans * (len(times) - 1) / float(deviations)
+
+
+@jit(inline="always")
+def _larger(a: np.float32, b: np.float32) -> np.float32:
+    """Storing `max(a, b)` over a would compile to a masked store, which is slow on AMD."""
+    return a + np.float32(0.5) * (b - a + abs(b - a))
 
 
 @jit(inline="always")

@@ -7,6 +7,7 @@ import numpy as np
 
 from fastgsa._kernels.arrays import Array, like, to_numpy
 from fastgsa._kernels.cells import assign_cells, cut_points
+from fastgsa._kernels.cpu._jit import jit
 
 
 class Cells(NamedTuple):
@@ -52,7 +53,7 @@ class Measure(ABC):
     def values(self, cells: Cells, arrangements: np.ndarray) -> np.ndarray:
         """ξ for each of a batch of arrangements: (batch, features)."""
         distances = self.weighted_distances(cells, like(arrangements, cells.codes))
-        return self.average(distances, cells.sizes)
+        return average(distances, cells.sizes)
 
     def observe(self, cells: Cells) -> np.ndarray:
         """n_k·ζ of y as it is: (features, cells)."""
@@ -63,7 +64,25 @@ class Measure(ABC):
         cells = cut_into_cells(columns, partitions)
         return self.observe(cells), cells.sizes
 
-    def average(self, distances: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-        """Σ n_k·ζ / n. Rounding neither takes it below 0, nor lifts a constant feature above."""
-        rows = len(self.arrangement)
-        return np.where(sizes.max(-1) < rows, np.maximum(distances.sum(-1), 0) / rows, 0.0)
+
+def average(distances: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Σ n_k·ζ / n, (batch, features), from (batch, features, cells) and (features, cells).
+
+    Rounding neither takes it below 0, nor lifts a constant feature above.
+    """
+    return _averages(np.ascontiguousarray(distances), np.ascontiguousarray(sizes, np.int64))
+
+
+@jit()
+def _averages(distances: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    averages = np.zeros(distances.shape[:2])
+    for feature in range(len(sizes)):
+        rows = largest = 0
+        for size in sizes[feature]:
+            rows, largest = rows + size, max(largest, size)
+        for batch in range(len(distances) if largest < rows else 0):
+            total = 0.0
+            for distance in distances[batch, feature]:
+                total += distance
+            averages[batch, feature] = max(total, 0.0) / rows
+    return averages

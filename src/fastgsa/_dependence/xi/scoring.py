@@ -7,7 +7,7 @@ import numpy as np
 
 from fastgsa._dependence.interrupts import LONG_VALUES, Advance, Job
 from fastgsa._dependence.permutations import Shuffles, plan_shuffles, summarise_null
-from fastgsa._dependence.xi.measure import Cells, Measure, cut_into_cells, level_cells
+from fastgsa._dependence.xi.measure import Cells, Measure, average, cut_into_cells, level_cells
 from fastgsa._importance import Importance
 from fastgsa._inputs.options import Seed, check_count
 from fastgsa._inputs.table import Block, Table
@@ -82,7 +82,7 @@ def _score_block(measure: Measure, partitions: int, advance: Advance, block: Blo
     else:
         distances, sizes = measure.observe_numbers(as_columns(block.read()), partitions)
     advance(len(sizes))
-    return measure.average(np.array([distances, measure.null_distances(sizes)]), sizes)
+    return average(np.array([distances, measure.null_distances(sizes)]), sizes)
 
 
 def _groups(table: Table, blocks: list[Block]) -> Iterator[list[Block]]:
