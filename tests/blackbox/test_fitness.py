@@ -72,3 +72,24 @@ def test_eval_mode_reaches_the_network(hold):
 def test_a_class_is_not_a_model():
     with pytest.raises(TypeError, match="pass a trained instance"):
         curves(nn.Linear)
+
+
+class OwnSwitch(nn.Linear):
+    dropping = True
+
+    def train(self, mode=True):
+        self.dropping = mode
+        return super().train(mode)
+
+    def forward(self, x):
+        return super().forward(nn.functional.dropout(x, 0.5, self.dropping))
+
+
+def test_randomness_behind_a_train_method_is_refused():
+    torch.manual_seed(0)
+    net = OwnSwitch(4, 2)
+    with pytest.raises(ValueError, match=r"Call model\.eval\(\) first"):
+        curves(net)
+    expected = curves(net.eval())
+    net.training = True  # as in a module whose train() only freezes something
+    np.testing.assert_array_equal(curves(net), expected)

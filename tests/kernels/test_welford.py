@@ -110,3 +110,11 @@ def test_bad_input_is_refused_and_changes_nothing(misuse, error, message):
 def test_a_nullable_frame():
     frame = pd.DataFrame({"a": [1.0, 2.0, 6.0], "b": [0.0, 0.0, 3.0]}).astype("Float32")
     np.testing.assert_array_equal(Welford().update(frame).variance, [7, 3])
+
+
+@pytest.mark.parametrize(
+    "batch", [torch.utils.data.TensorDataset(torch.eye(3)), torch.eye(3).to_sparse()]
+)
+def test_other_containers_are_refused(batch):
+    with pytest.raises(TypeError, match="batch is a"):
+        Welford().update(batch)

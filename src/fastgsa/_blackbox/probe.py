@@ -12,6 +12,7 @@ from fastgsa._blackbox.native import as_tensor
 from fastgsa._blackbox.samples import Samples
 
 _LARGE_SAMPLE = 100_000
+_ROUNDING = 1e-5  # on the same batch, only a GPU's order of summing can differ
 
 
 class Probe:
@@ -41,6 +42,15 @@ class Probe:
         self.scores, self.width = as_tensor(scores), math.prod(scores.shape[1:])
         self.widest = max(widest, self.width)
         self.channels_last: bool | None = None
+
+    def refuse_leftover_training(self) -> None:
+        """Call the model again, and refuse it if its answer changes by more than rounding."""
+        first, again = self.scores.double(), as_tensor(self._caller.score_rows(self.rows)).double()
+        if float((again - first).abs().max()) > _ROUNDING * float(first.abs().max()):
+            raise ValueError(
+                "model is in train mode, and its own train() method has switched on something "
+                "random. Call model.eval() first."
+            )
 
     def choose_layout(self, score: Callable[[], Tensor] | None = None) -> bool:
         """Try channels-last, once. `score` stands in for a second call on the probe's rows."""

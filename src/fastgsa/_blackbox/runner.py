@@ -73,7 +73,10 @@ def running(
             caller = FunctionCaller(model, samples, context)
         if exact:
             loan.full_precision(caller.device)
-        yield Runner(caller, samples, output, classes, exact, batch_size)
+        probe = Probe(caller, samples, batch_size)
+        if loan.partly_training:
+            probe.refuse_leftover_training()
+        yield Runner(caller, probe, samples, output, classes, exact, batch_size)
 
 
 class Runner:
@@ -94,6 +97,7 @@ class Runner:
     def __init__(
         self,
         caller: Caller,
+        probe: Probe,
         samples: Samples,
         output: Output,
         classes: bool,
@@ -103,8 +107,7 @@ class Runner:
         self._caller, self._samples, self.module = caller, samples, caller.module
         self.device = caller.device if caller.device.type == "cuda" else HOST
         self.view: Callable[[Array], Array] = native if self.module is None else as_tensor
-        self._probe = probe = Probe(caller, samples, batch_size)
-        self.output_shape = tuple(probe.scores.shape[1:])
+        self._probe, self.output_shape = probe, tuple(probe.scores.shape[1:])
         self.outputs = 2 if classes and probe.width == 1 else probe.width
         self.dtype, self.takes_integers = caller.dtype, caller.takes_integers
         self.takes_fractions = not (caller.takes_integers or caller.takes_bytes)

@@ -28,7 +28,11 @@ class Loan(ExitStack):
 
     Attributes:
         device: The user's default device, unless it is the CPU.
+        partly_training: Whether a module came in train mode with a `train` method of its own,
+            which may have set more than the flag that is switched here.
     """
+
+    partly_training = False
 
     def __enter__(self) -> Self:
         self.device = None if (device := torch.get_default_device()) == HOST else device
@@ -45,6 +49,8 @@ class Loan(ExitStack):
                 refuse_unfit(module)
                 if not hasattr(module, "training"):  # frozen TorchScript has no state left
                     continue
+                if module.training and type(module).train is not nn.Module.train:
+                    self.partly_training = True
                 if module.training or module._buffers or id(module) in _borrowed:
                     self._share(id(module), partial(_enter_eval, module))
 

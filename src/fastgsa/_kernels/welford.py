@@ -1,5 +1,6 @@
 """Streaming means and variances."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, Self
 
@@ -17,6 +18,19 @@ def shifted_sums(batch: Array, reference: Array) -> tuple[Array, Array]:
         reference: (columns,) float64, contiguous.
     """
     return dispatch("welford.shifted_sums", batch, reference)
+
+
+def _as_numbers(batch: Any) -> np.ndarray:
+    if hasattr(batch, "__len__") and not (
+        hasattr(batch, "__array__") or isinstance(batch, Sequence)
+    ):
+        raise TypeError(
+            f"batch is a {type(batch).__name__}; pass its rows as an array or a tensor."
+        )
+    array = np.asarray(batch)
+    with suppress(TypeError, ValueError):  # nullable and Arrow frames give objects
+        return array.astype(np.float64) if array.dtype == object else array
+    return array
 
 
 class Welford:
@@ -48,10 +62,12 @@ class Welford:
 
     def update(self, batch: Any) -> Self:
         """Add the rows of `batch`."""
-        batch = batch.detach() if is_tensor(batch) else np.asarray(batch)
-        if not is_tensor(batch) and batch.dtype == object:  # as nullable and Arrow frames give
-            with suppress(TypeError, ValueError):
-                batch = batch.astype(np.float64)
+        if not is_tensor(batch):
+            batch = _as_numbers(batch)
+        elif batch.is_nested or batch.layout != namespace(batch).strided:
+            raise TypeError("batch is a sparse or nested tensor; pass a dense one.")
+        else:
+            batch = batch.detach()
         real = not batch.is_complex() if is_tensor(batch) else batch.dtype.kind in "biuf"
         if not real or batch.ndim == 0:
             raise TypeError(
