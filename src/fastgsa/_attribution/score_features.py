@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from fastgsa._kernels.cpu._jit import REORDER_SUMS, jit
-from fastgsa._kernels.cpu.median_distance import _select as select_median
+from fastgsa._kernels.cpu.median_distance import select_median
 
 _GRAM_TOLERANCE = 1e-13
 _TIE = 1e-9

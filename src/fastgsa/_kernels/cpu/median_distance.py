@@ -31,11 +31,14 @@ def _select_each(
     for column in range(len(medians)):
         first, stop = bounds[column], bounds[column + 1]
         if stop - first > 1:
-            medians[column] = _select(values[first:stop], counts[first:stop], up_to, reach)
+            medians[column] = select_median(values[first:stop], counts[first:stop], up_to, reach)
 
 
 @jit()
-def _select(values: np.ndarray, counts: np.ndarray, up_to: np.ndarray, reach: np.ndarray) -> float:
+def select_median(
+    values: np.ndarray, counts: np.ndarray, up_to: np.ndarray, reach: np.ndarray
+) -> float:
+    """For two or more distinct values. `up_to` (n,) and `reach` (2, n) are int64 scratch space."""
     size = len(values)
     up_to[0], pairs = counts[0], 0
     low, high = math.inf, values[-1] - values[0]  # two distances that enclose the median
@@ -71,7 +74,7 @@ def _select(values: np.ndarray, counts: np.ndarray, up_to: np.ndarray, reach: np
     return high if pairs % 2 or count_at_high > rank else high / 2 + after_high / 2
 
 
-@jit()
+@jit(inline="always")
 def _approach(
     values: np.ndarray, counts: np.ndarray, up_to: np.ndarray, rank: float, guess: float
 ) -> tuple[float, float]:
