@@ -33,10 +33,10 @@ def run(setting: Setting) -> dict:
         model = trained_lenet(X, y, setting.epochs)
         rankings = {measure: gsa.xi_classif(X, y, measure=measure) for measure in MEASURES}
         rankings["LRP"] = gsa.rankings.lrp(model, X[: setting.lrp_images])
-        rankings["LRP z+"] = gsa.rankings.lrp(model, X[: setting.lrp_images], rule="z+")
+        rankings["LRP z"] = gsa.rankings.lrp(model, X[: setting.lrp_images], rule="z")
         rankings["PCA"] = gsa.rankings.pca(X)
         groups = {"among the five": list(combinations(MEASURES, 2))}
-        for other in ("LRP", "LRP z+", "PCA"):
+        for other in ("LRP", "LRP z", "PCA"):
             groups[f"{other} with the five"] = [(other, measure) for measure in MEASURES]
         rows = []
         for group, pairs in groups.items():
@@ -44,7 +44,7 @@ def run(setting: Setting) -> dict:
             both = [each.spearman for each in found], [each.savage for each in found]
             rows.append((group, *(f"{min(values):.2f} to {max(values):.2f}" for values in both)))
         print_table(title, ["Agreement", "Spearman", "Savage"], rows)
-        for rule in ("LRP", "LRP z+"):
+        for rule in ("LRP", "LRP z"):
             noise = (rankings[rule].stderr ** 2).mean() / rankings[rule].values.var()
             print(f"{rule}: sampling noise is {noise:.0%} of the map's variance")
         gsa.plot.agreement(rankings, ax=ax)

@@ -159,6 +159,7 @@ def scaled_rows(x):
         (1, [1, 1]),
         (torch.tensor(1), [1, 1]),
         ([1], [1, 1]),
+        (np.array([2, 1], object), [2, 1]),
         (np.array([[0], [1]], np.uint8), [0, 1]),
         (torch.tensor([2.0, 1.0]), [2, 1]),
     ],

@@ -231,3 +231,47 @@ def test_token_ids_with_a_mask_token_and_side_inputs(method, ids):
 def test_token_ids_need_a_token_as_baseline(baseline):
     with pytest.raises(ValueError, match="baseline must be a token id"):
         gsa.attribute(BagOfWords(), IDS, baseline=baseline, forward_kwargs=ATTENTION)
+
+
+WORTH = np.eye(10)[7] - np.eye(10)[8]
+LOOK_UPS = {
+    "indexing": lambda ids: WORTH[ids].sum(1),
+    "casting": lambda ids: WORTH[ids.astype(int)].sum(1),
+}
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("model", LOOK_UPS.values(), ids=LOOK_UPS)
+@pytest.mark.parametrize("dtype", [np.int64, np.uint16])
+def test_a_function_of_an_array_of_ids_sees_no_other_tokens(dtype, model, method):
+    ids, seen = IDS.numpy()[:1].astype(dtype), set()
+
+    def watched(batch):
+        seen.update(batch.ravel().tolist())
+        return model(batch)
+
+    values = gsa.attribute(watched, ids, method=method, baseline=1, rng=0).values
+    assert seen == {1, *ids[0].tolist()}
+    assert np.sign(values.round(9)).tolist() == [[0, 1, 0, -1, 0, 0]]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        gsa.attribute,
+        lambda model, ids: gsa.attribute(model, ids, baseline="mean"),
+        lambda model, ids: gsa.deletion(model, ids, ids * 1.0),
+        lambda model, ids: gsa.degradation(model, ids, [0, 1], ids[0] * 1.0),
+        lambda model, ids: gsa.partial_dependence(model, ids, 0, grid=[0.5]),
+    ],
+)
+def test_a_function_that_takes_only_ids_needs_a_token(call):
+    with pytest.raises(ValueError, match="holds ids"):
+        call(LOOK_UPS["indexing"], IDS.numpy())
+
+
+def test_counts_need_no_baseline_and_widen_to_hold_one():
+    counts, options = np.int8([[3, 0, 5]]), {"method": "occlusion"}
+    assert gsa.attribute(lambda x: x.sum(1), counts, **options).values.tolist() == [[3, 0, 5]]
+    drops = gsa.attribute(lambda x: x.sum(1), counts, baseline=200, **options).values
+    assert drops.tolist() == [[-197, -200, -195]]

@@ -10,8 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from torch import nn
 
 import fastgsa as gsa
-from fastgsa._attribution import masked_scores
-from fastgsa._evaluation import degradation
+from fastgsa._evaluation import degraded_rows
 
 torch.manual_seed(0)
 IMAGES = torch.rand(200, 3, 4, 5) * 3 - 1
@@ -48,8 +47,7 @@ def test_blocks_batches_and_containers_change_nothing(batch_size, block, as_arra
     expected = gsa.degradation(MODEL, IMAGES, LABELS, SCORES, **options)
     data = np.asfortranarray(IMAGES.numpy()) if as_array else IMAGES.clone()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(masked_scores, "_CHUNK_VALUES", block)
-        patch.setattr(degradation, "_SCORES_AT_ONCE", block // 20)
+        patch.setattr(degraded_rows, "_SCORES_AT_ONCE", block // 20)
         result = gsa.degradation(MODEL, data, LABELS, SCORES, batch_size=batch_size, **options)
     np.testing.assert_array_equal(result.accuracy, expected.accuracy)
     assert result.accuracy[1] == 1 > result.accuracy[0] == result.accuracy[3]
@@ -66,7 +64,7 @@ def batches_seen(images, scores, **options):
         return np.tile([2.0, -1.0], (len(batch), 1))
 
     result = gsa.degradation(model, images, np.zeros(len(images), int), scores, **options)
-    return seen[-1].reshape(len(images), len(result.counts), *images.shape[1:]).swapaxes(0, 1)
+    return seen[-1].reshape(len(result.counts), *images.shape)
 
 
 def test_bytes_with_channels_last_stay_bytes():
@@ -137,3 +135,26 @@ def test_any_dtype_gives_the_same_curve(dtype, baseline):
 
     bits = IMAGES.numpy() > 0.5
     assert curve(bits.astype(dtype)).accuracy == curve(bits.astype(np.float32)).accuracy
+
+
+def test_bytes_take_no_baseline_outside_their_range():
+    with pytest.raises(ValueError, match="baseline holds values that inputs of"):
+        batches_seen(np.zeros((2, 3), np.uint8), [0.1, 0.2, 0.3], baseline=-1)
+
+
+def test_output_picks_the_class_scores():
+    result = gsa.degradation(lambda x: (x, MODEL(x)), IMAGES, LABELS, SCORES, output=lambda o: o[1])
+    np.testing.assert_array_equal(
+        result.accuracy, gsa.degradation(MODEL, IMAGES, LABELS, SCORES).accuracy
+    )
+
+
+def test_a_batch_that_runs_out_of_memory_is_made_again():
+    def model(batch):
+        if len(batch) > 300:
+            batch.zero_()
+            raise torch.OutOfMemoryError
+        return MODEL(batch)
+
+    result = gsa.degradation(model, IMAGES, LABELS, SCORES, baseline=0)
+    np.testing.assert_allclose(result.accuracy, reference(SCORES, 0, result.counts))

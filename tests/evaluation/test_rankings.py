@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 import fastgsa as gsa
-from examples.networks import lenet5
+from examples.networks import lenet5, train
 
 
 @given(st.integers(1, 20), st.integers(1, 20))
@@ -58,18 +58,22 @@ def test_names_carry_over():
     assert gsa.rankings.pca(frame).names == ("a", "b")
 
 
-def test_lrp_is_the_z_rule_without_biases():
+@pytest.mark.parametrize("rule", ["z", "z+"])
+def test_lrp_is_its_rule_written_out(rule):
     torch.manual_seed(0)
     model = nn.Sequential(nn.Conv1d(1, 2, 3), nn.ReLU(), nn.Flatten(), nn.Linear(8, 3)).double()
     X, maps = torch.randn(20, 1, 6).double(), []
     convolution = torch.autograd.functional.jacobian(model[0], X[0]).reshape(8, 6)
     for x in X[:, None]:
         shares = model(x)[0] * (model(x)[0] == model(x).max())
+        shares = shares.abs() if rule == "z+" else shares
         for weights, inputs in ((model[3].weight, model[:3](x)), (convolution, x[0])):
             z = weights * inputs
+            if rule == "z+":  # a unit with no positive term shares equally
+                z = torch.where((z > 0).any(1, keepdim=True), z.relu(), 1.0 * (weights != 0))
             shares = (z / z.sum(1, keepdim=True) * shares[:, None]).sum(0)
         maps.append(shares.detach().numpy()[None])
-    result = gsa.rankings.lrp(model, X, batch_size=7)
+    result = gsa.rankings.lrp(model, X, rule=rule, batch_size=7)
     np.testing.assert_allclose(result.values, np.mean(maps, 0))
     np.testing.assert_allclose(result.stderr, np.std(maps, 0, ddof=1) / 20**0.5)
 
@@ -85,14 +89,27 @@ def test_lrp_conserves_relevance_where_float32_would_not(rule):
     assert model.conv1.weight.dtype == torch.float32
 
 
+@pytest.mark.parametrize("outputs", [1, 2])
+def test_lrp_ranks_first_what_a_trained_network_reads(outputs):
+    torch.manual_seed(0)
+    X = torch.randn(1000, 10)
+    labels = (2 * X[:, 3] + X[:, 7] > 2).long()  # a single logit is mostly negative
+    model = nn.Sequential(nn.Linear(10, 32), nn.BatchNorm1d(32), nn.ReLU(), nn.Linear(32, 2))
+    train(model, X, labels, epochs=10, learning_rate=0.01)
+    output = None if outputs == 2 else lambda logits: logits @ torch.tensor([-1.0, 1.0])
+    result = gsa.rankings.lrp(model, X, output=output)
+    assert result.order[:2].tolist() == [3, 7]
+    assert np.mean(result.stderr**2) < 0.02 * result.values.var()
+
+
 def test_lrp_refuses_a_network_too_deep_for_the_plain_rule():
     torch.manual_seed(0)
     layers = [layer for _ in range(30) for layer in (nn.Conv1d(8, 8, 3, padding=1), nn.ReLU())]
     model, X = nn.Sequential(*layers, nn.Flatten(), nn.Linear(512, 2)), torch.rand(4, 8, 64)
     with pytest.raises(ValueError, match=r"rule='z\+'"):
-        gsa.rankings.lrp(model, X)
-    total = gsa.rankings.lrp(model, X, rule="z+").values.sum()
-    assert total == pytest.approx(model(X).amax(1).mean().item(), rel=1e-4)
+        gsa.rankings.lrp(model, X, rule="z")
+    total = gsa.rankings.lrp(model, X).values.sum()
+    assert total == pytest.approx(model(X).amax(1).abs().mean().item(), rel=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -42,6 +42,16 @@ def test_select_ranks(dtype, shared, span):
     np.testing.assert_array_equal(made, reference.select_ranks(*arguments), strict=True)
 
 
+def test_a_group_for_each_value_beside_other_groups():
+    samples, baselines, groups = grouped("float64", shared=False)
+    groups[:2] = np.arange(37)
+    groups[1, -1] = 0
+    masks = np.random.default_rng(1).random((MASKS, 37)) < 0.5
+    arguments = samples, baselines, groups, masks, 0, 15
+    made = masking.select_groups(*arguments)
+    np.testing.assert_array_equal(made, reference.select_groups(*arguments))
+
+
 def test_selecting_copies_every_bit():
     samples = np.array([[np.nan, -0.0, np.inf, 1e-320]])
     groups, masks = np.zeros((1, 4), np.int32), np.array([[True], [False]])

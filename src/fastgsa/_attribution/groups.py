@@ -69,16 +69,16 @@ def read_grouping(grid: Any, groups: Any, rows: int, shape: tuple[int, ...]) -> 
 
 def regular_grid(cells: tuple[int, ...], shape: tuple[int, ...], axes: tuple[int, ...]) -> Grouping:
     """`cells` along each of `axes`. Their sizes differ by at most one."""
-    index = np.zeros([1] * (1 + len(shape)), np.int64)
-    for axis, count in zip(axes, cells, strict=True):
-        size = shape[axis]
-        along = (2 * np.arange(size) + 1) * count // (2 * size)  # the cell of each pixel's centre
-        index = index * count + along.reshape(-1, *[1] * (len(shape) - 1 - axis))
+    sizes = [size if axis in axes else 1 for axis, size in enumerate(shape)]
+    index = np.arange(math.prod(cells), dtype=np.int32).reshape(cells)
+    for place, (axis, count) in enumerate(zip(axes, cells, strict=True)):
+        if count < (size := shape[axis]):  # each pixel takes the cell of its centre
+            index = index.take((2 * np.arange(size) + 1) * count // (2 * size), place)
     plane = None
     if len(cells) <= 2 and math.prod(cells) < index.size:
         height, rows = (shape[axes[0]], cells[0]) if len(cells) == 2 else (1, 1)
         plane = Plane(height, shape[axes[-1]], rows, cells[-1], math.prod(shape[axes[-1] + 1 :]))
-    return Grouping(index.astype(np.int32), cells, shape, image_axes(shape) or axes, plane=plane)
+    return Grouping(index.reshape(1, *sizes), cells, shape, image_axes(shape) or axes, None, plane)
 
 
 def _from_grid(grid: Any, rows: int, shape: tuple[int, ...]) -> Grouping:

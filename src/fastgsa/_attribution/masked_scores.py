@@ -81,18 +81,15 @@ class MaskedChunk:
         if runner.outputs > 1:
             columns = placed(self._targets.repeat(len(design.masks)), self._device)
         scores = runner.evaluate(
-            len(sources), self.builder(design), columns=columns, sources=sources, advance=advance
+            len(sources), self._builder(design), columns=columns, sources=sources, advance=advance
         )
         return to_numpy(scores).reshape(len(self._sources), -1)
 
-    def builder(self, design: Design) -> Builder:
+    def _builder(self, design: Design) -> Builder:
         """What makes a batch, given its place in the list of each sample under each mask."""
         shape = (*self._shape[1:], self._shape[0]) if self._channels_last else self._shape
-        samples, baselines, masks = (
-            self._inputs,
-            self._baselines,
-            placed(design.masks, self._device),
-        )
+        samples, baselines = self._inputs, self._baselines
+        masks = placed(design.masks, self._device)
         if design.plane is None or design.shifts is None:
             kernel = _KERNELS[design.masks.dtype.kind]
             arguments = samples, baselines, self._groups, masks

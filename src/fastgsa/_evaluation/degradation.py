@@ -1,33 +1,26 @@
 """How a classifier's accuracy falls as the top-ranked features are replaced."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastgsa._attribution.designs import Design, runs_of_ranks
 from fastgsa._attribution.integers import takes_only_ids
-from fastgsa._attribution.masked_scores import MaskedChunk, chunks
 from fastgsa._attribution.question import Question
 from fastgsa._blackbox.labels import class_positions
 from fastgsa._blackbox.outputs import Output
 from fastgsa._blackbox.runner import Model, running
 from fastgsa._blackbox.samples import read_samples
-from fastgsa._evaluation.ranks import count_correct
+from fastgsa._evaluation.degraded_rows import correct_rows
 from fastgsa._evaluation.removal_order import read_counts, removal_order
 from fastgsa._evaluation.replacement import MIDPOINTS, read_replacement
 from fastgsa._importance import format_table
 from fastgsa._inputs.options import Seed
-from fastgsa._kernels.arrays import Array, to_numpy
-from fastgsa._kernels.threads import spans
 from fastgsa._progress import progress_bar
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_SCORES_AT_ONCE = 250_000
 _ROWS_SHOWN = 6
 
 
@@ -98,43 +91,17 @@ def degradation(
     samples = read_samples("X", X, least=1)
     order = removal_order(importance, samples)  # (pixels, values replaced together)
     counts = read_counts(counts, len(order))
-    fill = read_replacement(baseline, samples, order[: counts.max()], rng)
-    ranks = np.empty((1, *samples.shape), np.int32)
-    ranks.reshape(-1)[order] = np.arange(len(order))[:, None]
-    design, correct = runs_of_ranks(counts, len(order)), np.zeros(len(counts), np.int64)
+    rising = np.array(sorted(set(counts.tolist())))
+    removed = order[: rising[-1]]
+    fill = read_replacement(baseline, samples, removed.size, rng)
     with (
         running(model, samples, output=output, classes=True, batch_size=batch_size) as runner,
-        progress_bar(progress, samples.count * len(counts), "Degradation", "row") as advance,
+        progress_bar(progress, samples.count * len(rising), "Degradation", "row") as advance,
     ):
         if (baseline in MIDPOINTS or not fill.whole) and takes_only_ids(runner, samples):
             raise ValueError("X holds ids, so baseline must be one too; pass that of a mask token.")
         classes = class_positions(labels, samples.count, model, runner.outputs)
-        question = Question(runner, samples, classes, fill)
-        for rows in chunks(question, len(counts)):
-            correct += _correct_rows(question, rows, ranks, design, advance)
-    accuracy = correct / samples.count
+        correct = correct_rows(Question(runner, samples, classes, fill), removed, rising, advance)
+    accuracy = correct[rising.searchsorted(counts)] / samples.count
     stderr = np.sqrt(accuracy * (1 - accuracy) / samples.count)
     return Degradation(counts, accuracy, stderr, baseline)
-
-
-def _correct_rows(
-    question: Question,
-    rows: slice,
-    ranks: np.ndarray,
-    design: Design,
-    advance: Callable[[int], object],
-) -> np.ndarray:
-    """(counts,): how many of `rows` are classified correctly under each mask."""
-    runner, classes = question.runner, question.targets[rows]
-    build = MaskedChunk(question, rows, ranks, design).builder(design)
-    correct = np.zeros(len(design.masks), np.int64)
-
-    def build_from(first: int, span: slice) -> Array:
-        return build(slice(first + span.start, first + span.stop))
-
-    batches = max(_SCORES_AT_ONCE // (runner.outputs * runner.batch_size), 1)
-    for run in spans(len(classes) * len(correct), batches * runner.batch_size):
-        count, shifted = run.stop - run.start, partial(build_from, run.start)
-        scores = runner.class_scores(count, shifted, advance=advance)
-        count_correct(to_numpy(scores), classes, run.start, correct)
-    return correct

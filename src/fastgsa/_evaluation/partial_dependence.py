@@ -14,7 +14,7 @@ from fastgsa._blackbox.outputs import Output
 from fastgsa._blackbox.runner import Builder, Model, Runner, running
 from fastgsa._blackbox.samples import Samples, read_samples
 from fastgsa._evaluation.feature_grid import find_feature, make_grid
-from fastgsa._kernels.arrays import Array, to_numpy
+from fastgsa._kernels.arrays import Array, namespace, to_numpy
 from fastgsa._progress import progress_bar
 
 if TYPE_CHECKING:
@@ -86,26 +86,27 @@ def partial_dependence(
     index, name = find_feature(samples, feature)
     _check_size(samples.count, int(grid) if isinstance(grid, Integral) else np.size(grid), 1)
     shown, numbers = make_grid(samples, index, grid)
-    points, count = len(numbers), samples.count * len(numbers)
+    points = len(numbers)
     with running(model, samples, output=output, batch_size=batch_size) as runner:
         _check_size(samples.count, points, runner.outputs)
         values = _as_input(numbers, samples, runner.dtype)
         if values.is_floating_point() and takes_only_ids(runner, samples):
             raise ValueError("X holds ids, so grid must too; pass whole numbers.")
-        with progress_bar(progress, count, "Partial dependence", "row") as advance:
-            build = _builder(runner, samples, index, values)
-            scores = to_numpy(runner.evaluate(count, build, advance=advance))
+        build = _builder(runner, samples, index, values)
+        with progress_bar(progress, points * samples.count, "Partial dependence", "row") as advance:
+            scores = to_numpy(runner.evaluate(points * samples.count, build, advance=advance))
     individual = scores.reshape(samples.count, points, *scores.shape[1:] * (runner.outputs > 1))
     average = np.einsum("r...->...", individual) / samples.count
     return PartialDependence(shown, average, individual, name)
 
 
 def _builder(runner: Runner, samples: Samples, index: int, values: Tensor) -> Builder:
-    """Each row at each of `values`. A row's are consecutive, so that it is read only once."""
+    """Each row at each of `values`. Trees run faster where like rows follow each other."""
     points, device = len(values), runner.device
     most = min(runner.batch_size // points + 2, samples.count)  # the rows that a batch can touch
     row_at = placed(np.arange(most).repeat(points), device)
-    value_at = placed(values.repeat(most), device)
+    settings = placed(values, device)
+    value_at = namespace(settings).tile(settings, (most,))
 
     def build(span: slice) -> Array:
         first, start = divmod(span.start, points)

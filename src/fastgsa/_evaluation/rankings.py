@@ -7,9 +7,11 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from torch import Tensor
 
 from fastgsa._attribution.gradients import backward
 from fastgsa._attribution.gradients.maps import explained_batches
+from fastgsa._attribution.gradients.scorer import Scorer
 from fastgsa._attribution.layout import image_axes
 from fastgsa._blackbox.outputs import Output
 from fastgsa._blackbox.runner import Model, running
@@ -27,20 +29,22 @@ def lrp(
     model: Model,
     X: Any,
     *,
-    rule: str = "z",
+    rule: str = "z+",
     output: Output = None,
     batch_size: int | None = None,
     progress: bool | None = None,
 ) -> Importance:
     """The mean relevance of each feature for the predicted class's score. Needs zennit.
 
-    Relevance flows back by the z-rule without biases, R_i = Σ_j z_ij R_j / Σ_i' z_i'j, so the
-    values sum to the mean score. A model on which they would not is refused.
+    Relevance flows back without biases: R_i = Σ_j z_ij R_j / Σ_i' z_i'j, over the positive terms
+    z_ij = x_i w_ij. It starts as the size of the score, so the values sum to the mean |score|. A
+    model on which they would not is refused.
 
     Args:
         model: An `nn.Module`, or a differentiable function of tensors.
         X: The rows to average over.
-        rule: "z", or "z+" for convolutions to count positive terms only. Deep networks need that.
+        rule: "z+", or "z" to count terms of both signs and keep the score's. That divides by sums
+            near 0, and its mean is then mostly noise, as `.stderr` shows.
         output: None, "probability", or a function that picks the scores from the model's output.
         batch_size: Rows per call of the model.
         progress: Whether to show a bar.
@@ -51,7 +55,7 @@ def lrp(
         >>> gsa.rankings.lrp(lambda x: x @ weights, torch.ones(4, 2)).values
         array([1., 3.])
     """
-    explain = partial(backward.lrp, positive=check_choice("rule", rule, ("z", "z+")) == "z+")
+    explain = partial(_relevance, rule=check_choice("rule", rule, ("z+", "z")))
     samples = read_samples("X", X, least=1)
     moments = Welford()
     with running(model, samples, output=output, batch_size=batch_size, exact=True) as runner:
@@ -139,6 +143,14 @@ def random(shape: int | Sequence[int], *, rng: Seed = None) -> Importance:
     """
     shape = _read_shape(shape)
     return _counting_down(make_rng(rng).permutation(math.prod(shape)), shape, "random order")
+
+
+def _relevance(scorer: Scorer, x: Tensor, rule: Any) -> Tensor:
+    relevance = backward.lrp(scorer, x, rule)
+    if rule == "z":
+        return relevance
+    # The shares are positive, so a negative score would rank the largest last.
+    return relevance * scorer.scores.sign().view(-1, *[1] * (x.ndim - 1))
 
 
 def _counting_down(

@@ -34,16 +34,20 @@ def spearman(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 @jit()
 def count_correct(scores: np.ndarray, classes: np.ndarray, start: int, correct: np.ndarray) -> None:
-    """Add to `correct` (masks,) the rows of `scores` whose top class is their sample's.
+    """Add to `correct` (steps,) the rows of `scores` whose top class is their sample's.
 
-    Row r is number `start + r` in the list of each sample under each mask.
+    Row r is number `start + r` in the list of all samples at step 0, then all at step 1, ...
     """
-    sample, mask = divmod(start, len(correct))
+    step, sample = divmod(start, len(classes))
     for r in range(len(scores)):
-        correct[mask] += _ahead_of(scores[r], classes[sample]) == 0
-        mask += 1
-        if mask == len(correct):
-            sample, mask = sample + 1, 0
+        top, largest = 0, scores[r, 0]
+        for column in range(1, scores.shape[1]):
+            top = column if scores[r, column] > largest else top
+            largest = max(largest, scores[r, column])
+        correct[step] += top == classes[sample]
+        sample += 1
+        if sample == len(classes):
+            step, sample = step + 1, 0
 
 
 @lru_cache(maxsize=1)
@@ -56,16 +60,10 @@ def _count_larger(shuffled: np.ndarray, shuffle: np.ndarray, ranks: np.ndarray) 
     for n in range(len(shuffled)):
         row = shuffled[n]
         for i in range(len(row)):
-            ranks[n, shuffle[i]] = _ahead_of(row, i)
-
-
-@jit(inline="always")
-def _ahead_of(row: np.ndarray, i: int) -> int:
-    """How many values are larger than `row[i]`, or equal to it and earlier."""
-    ahead, value = 0, row[i]
-    for j in range(len(row)):
-        ahead += (row[j] > value) | ((row[j] == value) & (j < i))
-    return ahead
+            ahead, value = 0, row[i]
+            for j in range(len(row)):
+                ahead += (row[j] > value) | ((row[j] == value) & (j < i))
+            ranks[n, shuffle[i]] = ahead
 
 
 @jit()

@@ -17,8 +17,8 @@ from fastgsa._kernels.arrays import Array, is_tensor, namespace
 MIDPOINTS = ("grey", "gray")
 
 
-def read_replacement(baseline: Any, samples: Samples, removed: np.ndarray, rng: Seed) -> Baseline:
-    """Check `baseline`. `removed` holds the flat indices of all values that will be replaced."""
+def read_replacement(baseline: Any, samples: Samples, removed: int, rng: Seed) -> Baseline:
+    """Check `baseline`. It gives (rows or 1, `removed` or 1) values, in order of removal."""
     if samples.coded and samples.names:
         raise TypeError(
             f"X[{samples.names[samples.coded[0]]!r}] is not numeric, so no baseline can replace "
@@ -34,9 +34,7 @@ def read_replacement(baseline: Any, samples: Samples, removed: np.ndarray, rng: 
     generator = make_rng(rng)
 
     def draw(batch: Tensor, rows: np.ndarray) -> Tensor:
-        values = np.zeros((len(rows), samples.features))
-        values[:, removed] = generator.uniform(low, high, (len(rows), *removed.shape))
-        return torch.from_numpy(values).view(batch.shape)
+        return torch.from_numpy(generator.uniform(low, high, (len(rows), removed)))
 
     return Baseline(draw)
 

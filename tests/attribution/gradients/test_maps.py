@@ -1,12 +1,14 @@
 import copy
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
 from captum import attr
 from torch import nn
+from torch.utils.checkpoint import checkpoint
 from torchvision.ops import Permute
 
 import fastgsa as gsa
@@ -177,6 +179,8 @@ def test_a_missing_extra_gets_the_install_command(method, module, monkeypatch):
         ("saliency", lambda x: x.sum(1), np.ones((1, 2)), {}, "no gradient"),
         ("saliency", lambda x: x.detach().sum(1), torch.ones(1, 2), {}, "no gradient"),
         ("lrp", lambda x: x.detach().sum(1), torch.ones(1, 2), {}, "no gradient"),
+        ("lrp", torch.no_grad()(TIDY), IMAGES, {}, "no gradient"),
+        ("lrp", torch.inference_mode()(TIDY), IMAGES, {}, "no gradient"),
         ("saliency", lambda x: x.sqrt().sum(1), torch.zeros(1, 2), {}, "NaN or infinite"),
         ("saliency", lambda x: x.sum(1), torch.ones(1, 2).long(), {"baseline": 0}, "embeddings"),
         ("saliency", TIDY, IMAGES, {"n_samples": 9}, "n_samples"),
@@ -205,3 +209,16 @@ def test_an_exported_model_is_refused_for_what_it_is():
     for method in ("lrp", "guided_backprop", "gradcam"):
         with pytest.raises(TypeError, match="exported"):
             explain(method, exported)
+
+
+@pytest.mark.parametrize("method", ["saliency", "integrated_gradients"])
+def test_plain_gradients_pass_through_checkpointing(method):
+    assert_close(explain(method, partial(checkpoint, TIDY, use_reentrant=False)), explain(method))
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+@pytest.mark.parametrize("method", ["guided_backprop", "deconvnet", "lrp", "gradcam"])
+@pytest.mark.filterwarnings("ignore:None of the inputs")
+def test_checkpointing_is_refused_where_operations_are_taken_over(method, reentrant):
+    with pytest.raises(TypeError, match=r"checkpointing|found no map"):
+        explain(method, partial(checkpoint, TIDY, use_reentrant=reentrant))

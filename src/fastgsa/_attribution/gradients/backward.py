@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fastgsa._attribution.gradients.relevance import Relevance
+from fastgsa._attribution.gradients.relevance import Relevance, Rule
 from fastgsa._attribution.gradients.rerouting import HandOn, require
 from fastgsa._attribution.gradients.scorer import Scorer
 
@@ -29,16 +29,16 @@ def deconvnet(scorer: Scorer, x: Tensor) -> Tensor:
     return _with_relu_rule(scorer, x, guided=False)
 
 
-def lrp(scorer: Scorer, x: Tensor, positive: bool = True) -> Tensor:
+def lrp(scorer: Scorer, x: Tensor, rule: Rule = "z+ in convolutions") -> Tensor:
     """Each value's share of the score. Refuses a model on which the shares do not add up."""
-    relevance, lost = _relevance(scorer, x, positive)
+    relevance, lost = _relevance(scorer, x, rule)
     if (again := ~(lost <= _LOST_RELEVANCE)).any():
         # Large relevances of both signs cancel, and float32 then loses their sum.
         exact = scorer.in_float64(again)
         rows = x[again].detach().double().requires_grad_()
-        relevance[again], lost = _relevance(exact, rows, positive)
+        relevance[again], lost = _relevance(exact, rows, rule)
     if not (worst := lost.max()) <= _LOST_RELEVANCE:
-        deep = "" if positive else ", or the model is too deep for this rule and needs rule='z+'"
+        deep = "" if rule != "z" else ", or the model is too deep for this rule and needs rule='z+'"
         raise ValueError(
             f"LRP does not conserve relevance on this model: the total is off by {worst:.2g} times "
             f"the score. An operation has no rule{deep}. 'integrated_gradients' needs no rules."
@@ -46,9 +46,9 @@ def lrp(scorer: Scorer, x: Tensor, positive: bool = True) -> Tensor:
     return relevance
 
 
-def _relevance(scorer: Scorer, x: Tensor, positive: bool) -> tuple[Tensor, Tensor]:
+def _relevance(scorer: Scorer, x: Tensor, rule: Rule) -> tuple[Tensor, Tensor]:
     """The float64 relevance of `x`, and for each row how far off its total is, as a share."""
-    propagation = Relevance(positive)
+    propagation = Relevance(rule)
     scorer.handlers = propagation.handlers()
     try:
         (shares,) = torch.autograd.grad(scorer(x).sum(), x)

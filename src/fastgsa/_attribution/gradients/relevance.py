@@ -6,7 +6,7 @@ move, as in a reshape, a concatenation or max pooling.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import torch
 from torch import Tensor, nn
@@ -18,6 +18,8 @@ from fastgsa._attribution.gradients.rerouting import (
     depends_on_input,
 )
 from fastgsa._attribution.gradients.weighted_sum import WeightedSum
+
+Rule: TypeAlias = Literal["z", "z+", "z+ in convolutions"]
 
 _POOLS = [f"{kind}avg_pool{n}d" for kind in ("", "adaptive_") for n in (1, 2, 3)]
 _ONE_VALUE_AT_A_TIME = (
@@ -35,14 +37,14 @@ class Relevance:
     """The handlers for one forward and backward pass.
 
     Args:
-        positive: Whether convolutions count positive terms only. Without biases, the plain rule
+        rule: Which weighted sums count their positive terms only. Without biases, the plain rule
             divides by sums near 0, which multiplies the size of relevances by 10 or more a layer.
     """
 
-    def __init__(self, positive: bool) -> None:
-        self._positive = positive
+    def __init__(self, rule: Rule) -> None:
+        self._rule = rule
         self._sums: list[WeightedSum] = []
-        self._last_convolution: Tensor | None = None
+        self._last_positive: Tensor | None = None
 
     def handlers(self) -> dict[str, Handler]:
         return {
@@ -65,16 +67,17 @@ class Relevance:
         if depends_on_input(weight):
             _refuse(func)
         bias, rest = (args[0] if args else kwargs.pop("bias", None)), args[1:]
-        positive = self._positive and weight.ndim > 2
+        positive = self._rule != "z" if weight.ndim > 2 else self._rule == "z+"
         z = self._share(lambda x, w: func(x, w, None, *rest, **kwargs), x, weight, positive)
         z = z if bias is None else z + bias.view(-1, *[1] * (weight.ndim - 2))
-        self._last_convolution = z if positive and "transpose" not in func.__name__ else None
+        rows_are_channels = z.ndim == weight.ndim and "transpose" not in func.__name__
+        self._last_positive = z if positive and rows_are_channels else None
         return z
 
     def _normalised(self, func: Any, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-        """A negative scale turns the terms of the convolution before it upside down."""
+        """A negative scale turns the terms of the layer before it upside down."""
         scale = args[2] if len(args) > 2 else kwargs.get("weight")
-        if x is self._last_convolution and scale is not None and (scale < 0).any():
+        if x is self._last_positive and scale is not None and (scale < 0).any():
             weight = self._sums[-1].weight
             assert weight is not None
             flipped = weight.where(scale.view(-1, *[1] * (weight.ndim - 1)) >= 0, -weight)
@@ -82,9 +85,12 @@ class Relevance:
         return _handed_on(func, x, *args, **kwargs)
 
     def _multiplied(self, func: Any, left: Tensor, right: Tensor) -> Tensor:
+        positive = self._rule == "z+"
         if not depends_on_input(left):
-            return self._share(lambda x, weight: func(weight, x), right, left)
-        return _refuse(func) if depends_on_input(right) else self._share(func, left, right)
+            return self._share(lambda x, weight: func(weight, x), right, left, positive)
+        return (
+            _refuse(func) if depends_on_input(right) else self._share(func, left, right, positive)
+        )
 
     def _pooled(self, func: Any, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         return self._share(lambda x, _: func(x, *args, **kwargs), x)
@@ -103,7 +109,7 @@ class Relevance:
     def _share(
         self, linear: Callable[..., Tensor], x: Tensor, weight: Any = None, positive: bool = False
     ) -> Tensor:
-        self._last_convolution = None
+        self._last_positive = None
         self._sums.append(WeightedSum(linear, weight, positive))
         return self._sums[-1](x)
 

@@ -25,7 +25,8 @@ HIDDEN_OPERATIONS = (
 class Rerouting(TorchFunctionMode):
     """Hands operations, by name, to handlers. It holds for the present thread only.
 
-    Weights are detached, so that a tensor requires a gradient only if it depends on the input.
+    Weights are then detached, so that a tensor requires a gradient only if it depends on the input.
+    With no handlers, it only makes weights usable that were loaded under `inference_mode`.
     """
 
     def __init__(self, handlers: Mapping[str, Handler], float64: bool) -> None:
@@ -51,9 +52,9 @@ class Rerouting(TorchFunctionMode):
 
     def _prepared(self, value: Any) -> Any:
         if isinstance(value, Tensor):
-            if value.is_inference():  # a model that was loaded under inference_mode
+            if value.is_inference():
                 value = value.detach().clone()
-            elif isinstance(value, torch.nn.Parameter):
+            elif self._handlers and isinstance(value, torch.nn.Parameter):
                 value = value.detach()
             return value.double() if self._float64 and value.is_floating_point() else value
         if type(value) in (list, tuple):

@@ -2,18 +2,28 @@
 
 import copy
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.autograd.graph import disable_saved_tensors_hooks
 
 from fastgsa._attribution.gradients.rerouting import HIDDEN_OPERATIONS, Handler, Rerouting, require
 from fastgsa._blackbox.hooks import can_watch
 from fastgsa._blackbox.native import all_finite, native
 from fastgsa._blackbox.runner import Runner
 from fastgsa._blackbox.samples import Samples
+
+_NOT_DIFFERENTIABLE = (
+    "model's output has no gradient. Pass an nn.Module, or a function of tensors together with a "
+    "tensor, that neither detaches nor runs under no_grad. Or use a black-box method like 'hsic'."
+)
+_CHECKPOINTS = (
+    "model uses gradient checkpointing (torch.utils.checkpoint), which this method cannot follow. "
+    "Switch it off, as with set_grad_checkpointing(False)."
+)
 
 
 class Scorer:
@@ -63,10 +73,13 @@ class Scorer:
         sources, rows = self.sources, batch.shape[0]
         if rows != len(sources):  # Captum repeats a batch along a path
             sources = np.resize(sources, rows)
-        if self.handlers and self._is_opaque():
-            raise TypeError(HIDDEN_OPERATIONS)
-        reroutes = self.handlers or self._may_hold_inference_tensors
-        with Rerouting(self.handlers, self._float64) if reroutes else nullcontext():
+        with ExitStack() as stack:
+            if self.handlers:
+                self._refuse_hidden_operations()
+                # Checkpointing would redo the forward pass later, without the handlers.
+                stack.enter_context(disable_saved_tensors_hooks(_CHECKPOINTS))
+            if self.handlers or self._may_hold_inference_tensors:
+                stack.enter_context(Rerouting(self.handlers, self._float64))
             scores = self.runner.differentiable(batch, sources)
         if not scores.requires_grad:
             raise TypeError(_NOT_DIFFERENTIABLE)
@@ -87,15 +100,10 @@ class Scorer:
             return scores.gather(1, scores.argmax(1, keepdim=True))
         return scores.gather(1, torch.from_numpy(self.targets[sources, None]).to(scores.device))
 
-    def _is_opaque(self) -> bool:
+    def _refuse_hidden_operations(self) -> None:
         module = self.runner.module
-        return module is not None and not all(map(can_watch, module.modules()))
-
-
-_NOT_DIFFERENTIABLE = (
-    "model's output has no gradient. Pass an nn.Module, or a function of tensors together with a "
-    "tensor, that neither detaches nor runs under no_grad. Or use a black-box method like 'hsic'."
-)
+        if module is not None and not all(map(can_watch, module.modules())):
+            raise TypeError(HIDDEN_OPERATIONS)
 
 
 def _gradient_of_sum(forward_fn: Scorer, inputs: tuple[Tensor], *_: Any, **__: Any) -> Any:
@@ -113,8 +121,5 @@ def differentiating() -> Iterator[None]:
         if "not have been used in the graph" in str(error):  # only the weights have one
             raise TypeError(_NOT_DIFFERENTIABLE) from error
         if "torch.utils.checkpoint" in str(error):
-            raise TypeError(
-                "model uses gradient checkpointing, whose second forward pass this method cannot "
-                "follow. Switch it off, as with set_grad_checkpointing(False)."
-            ) from error
+            raise TypeError(_CHECKPOINTS) from error
         raise

@@ -36,18 +36,20 @@ def design(space: Space, n_samples: int | None, rng: np.random.Generator) -> Des
 
 def estimate(design: Design, scores: np.ndarray, active: np.ndarray, space: Space) -> Estimate:
     count = len(design.masks)
-    edges = np.arange(min(_FOLDS, count) + 1) * count // min(_FOLDS, count)
-    folds = list(map(slice, edges[:-1], edges[1:]))
-    weights = np.vstack([scores, np.ones(count)])
+    weights = np.concatenate([scores, np.ones((1, count))])
+    if design.complete:
+        values = _ratio(weights @ (design.masks - 0.5), count)
+        return Estimate(values, np.abs(values), np.zeros(values.shape))
+    folds = [slice(k * count // _FOLDS, (k + 1) * count // _FOLDS) for k in range(_FOLDS)]
     if design.plane is None:
         pixels = None
-        sums = np.stack([weights[:, fold] @ (design.masks[fold] - 0.5) for fold in folds])
+        sums = np.array([weights[:, fold] @ (design.masks[fold] - 0.5) for fold in folds])
         values = _ratio(sums.sum(0), count)
     else:
         pixels, values, sums = _over_pixels(design, weights, folds, space.device)
     influence = sums[:, :-1] - values * sums[:, -1:]  # (folds, n, d)
-    stderr = influence.std(0, ddof=1) * np.sqrt(len(folds)) / (count / 2)
-    return Estimate(values, np.abs(values), stderr * (not design.complete), pixels)
+    stderr = influence.std(0, ddof=1) * _FOLDS**0.5 / (count / 2)
+    return Estimate(values, np.abs(values), stderr, pixels)
 
 
 def _ratio(sums: np.ndarray, count: int) -> np.ndarray:

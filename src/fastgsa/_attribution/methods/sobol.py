@@ -32,17 +32,22 @@ def estimate(design: Design, scores: np.ndarray, active: np.ndarray, space: Spac
     masks = design.masks.reshape(-1, d + 1, d)
     steps = masks[:, 1:].diagonal(axis1=1, axis2=2).astype(float) - masks[:, 0]  # (points, d)
     scale = np.maximum(np.abs(scores).max(1, keepdims=True), _TINY)  # or squares could underflow
-    scores = (scores / scale).reshape(len(scores), -1, d + 1)
+    scores, points = (scores / scale).reshape(len(scores), -1, d + 1), len(masks)
     changes = scores[..., 1:] - scores[..., :1]  # (n, points, d)
-    points = len(masks)
+    slopes, jumps = changes * steps, changes**2 / 2
     # A point's d + 1 scores are nearly one observation, hence Bessel's factor over points.
-    squares = (scores**2).mean(2, keepdims=True) * points / (points - 1)
-    variance = np.maximum(squares.mean(1), _TINY)
-    total = (changes**2).mean(1) / 2 / variance
-    influence = (changes**2 / 2 - total[:, None] * squares) / variance[:, None]
-    slopes = changes * steps
-    slope = slopes.sum(1)
+    squares = np.vecdot(scores, scores) * (points / (points - 1) / (d + 1))  # (n, points)
+    variance = np.maximum(squares.sum(1, keepdims=True) / points, _TINY)
+    total = np.einsum("npd->nd", jumps) / points / variance
+    jumps -= total[:, None] * squares[..., None]  # each point's influence, times the variance
+    slope = np.einsum("npd->nd", slopes)
+    slopes -= slope[:, None] / points
     # About the variance of the slope's sign.
-    doubt = np.exp(-0.5 * slope**2 / np.maximum(points * slopes.var(1), _TINY))
-    stderr = np.sqrt(influence.var(1, ddof=1) / points + doubt * total**2)
-    return Estimate(np.where(slope < 0, -total, total), total, stderr)
+    doubt = np.exp(-0.5 * slope**2 / np.maximum(_sum_of_squares(slopes), _TINY))
+    sampling = _sum_of_squares(jumps) / variance / variance / (points * (points - 1))
+    return Estimate(np.where(slope < 0, -total, total), total, np.sqrt(sampling + doubt * total**2))
+
+
+def _sum_of_squares(values: np.ndarray) -> np.ndarray:
+    """Over the points of (n, points, d)."""
+    return np.einsum("npd,npd->nd", values, values)

@@ -62,22 +62,33 @@ def _grouped(
     groups: np.ndarray,
     masks: np.ndarray,
 ) -> None:
-    """The masks' dtype picks the rule, when the loop is compiled."""
+    """The masks' dtype picks the rule at compile time: a run of ranks, a share, or a flag."""
     count = len(masks)
     for n in range(start // count, (start + len(made) - 1) // count + 1):
         sample, baseline = samples[n], baselines[n % len(baselines)]
         group, first_row = groups[n % len(groups)], n * count - start
+        direct = _is_identity(group)
         for m in range(max(-first_row, 0), min(len(made) - first_row, count)):
             out, mask = made[first_row + m], masks[m]
             low, high = mask[0], mask[-1]
             for i in range(len(out)):
                 kept, replaced, g = sample[i], baseline[i], group[i]
+                column = np.uint64(i) if direct else np.uint64(np.uint32(g))
                 if isinstance(low, np.int32):
                     out[i] = kept if (low <= g) & (g < high) else replaced
                 elif isinstance(low, np.float32):
-                    out[i] = replaced + mask[np.uint32(g)] * (kept - replaced)
+                    out[i] = replaced + mask[column] * (kept - replaced)
                 else:
-                    out[i] = replaced ^ (-np.int64(mask[np.uint32(g)]) & (kept ^ replaced))
+                    out[i] = replaced ^ (-np.int64(mask[column]) & (kept ^ replaced))
+
+
+@jit()
+def _is_identity(group: np.ndarray) -> bool:
+    """Whether each value is its own group, as in a table. The loop then needs no look-up."""
+    i = 0
+    while i < len(group) and group[i] == i:
+        i += 1
+    return i == len(group)
 
 
 @jit()

@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import spearmanr
+
+from fastgsa._evaluation import ranks
+
+
+@given(st.integers(1, 300), st.integers(1, 400))
+def test_ranks_fall_and_both_ways_break_ties_alike(count, levels):
+    values = np.random.default_rng(0).integers(levels, size=(3, count)) * 1.0
+    found = []
+    for short in (0, 1000):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(ranks, "_SHORT_ROW", short)
+            found.append(ranks.falling_ranks(values))
+    np.testing.assert_array_equal(*found)
+    np.testing.assert_array_equal(np.sort(found[0]), [range(count)] * 3)
+    assert (np.diff(np.take_along_axis(values, found[0].argsort(), 1)) <= 0).all()
+
+
+def test_spearman_equals_scipys_with_ties_and_is_0_for_a_constant():
+    first, second = np.random.default_rng(0).integers(-4, 3, size=(2, 4, 50)) * 1.0
+    first[3] = -2
+    expected = [spearmanr(a, b).statistic for a, b in zip(first[:3], second, strict=False)]
+    np.testing.assert_allclose(ranks.spearman(first, second), [*expected, 0])
+
+
+def test_correct_rows_are_counted_by_step_from_any_start():
+    rng = np.random.default_rng(0)
+    scores, classes = rng.integers(3, size=(5 * 7, 4)) * 1.0, rng.integers(4, size=7)
+    correct = np.zeros(5, np.int64)
+    ranks.count_correct(scores[:10], classes, 0, correct)
+    ranks.count_correct(scores[10:], classes, 10, correct)
+    np.testing.assert_array_equal(correct, (scores.argmax(1).reshape(5, 7) == classes).sum(1))
