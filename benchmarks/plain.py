@@ -146,6 +146,79 @@ def attribute(model, X, method, count):
     return np.linalg.lstsq(root * np.c_[masks, np.ones(count)], root * y.T)
 
 
+def kernel_shap(model, X, count):
+    rng, features = np.random.default_rng(0), X.shape[1]
+    sizes = np.arange(1, features)
+    mass = 1 / (sizes * (features - sizes))
+    kept = rng.choice(sizes, count, p=mass / mass.sum())
+    kept[:2], root = (0, features), np.r_[1e3, 1e3, np.ones(count - 2)][:, None]
+    masks = rng.permuted(np.arange(features) < kept[:, None], axis=1)
+    y = np.stack([masked_scores(model, x, masks) for x in X])
+    return np.linalg.lstsq(root * np.c_[masks, np.ones(count)], root * y.T)
+
+
+def sobol_attribution(model, X, points=32):
+    features, results = X.shape[1], []
+    draws = torch.quasirandom.SobolEngine(2 * features, scramble=True, seed=0).draw(points).numpy()
+    swapped = np.eye(features + 1, features, -1, dtype=bool)[:, None]
+    masks = np.where(swapped, draws[:, features:], draws[:, :features]).reshape(-1, features)
+    for x in X:
+        y = scores(model, x * masks).reshape(-1, points)
+        results.append(np.square(y[1:] - y[0]).mean(1) / 2 / y[0].var(ddof=1))
+    return results
+
+
+def rise(model, X, count):
+    masks = np.random.default_rng(0).random((count, X.shape[1])) < 0.5
+    return np.stack([masked_scores(model, x, masks) for x in X]) @ masks / masks.sum(0)
+
+
+def gradients(model, inputs):
+    """Of the first output, for a tensor (..., features), in batches that stay in cache."""
+    batches = [rows.requires_grad_() for rows in inputs.flatten(0, -2).split(4096)]
+    parts = [torch.autograd.grad(model(rows)[:, 0].sum(), rows)[0] for rows in batches]
+    return torch.cat(parts).view(inputs.shape)
+
+
+def integrated_gradients(model, X, points=50):
+    inputs = torch.tensor(X, dtype=torch.float32)
+    nodes, weights = torch.tensor(np.array(np.polynomial.legendre.leggauss(points))).float() / 2
+    along = gradients(model, (nodes + 0.5)[:, None, None] * inputs)
+    return inputs * torch.tensordot(weights, along, 1)
+
+
+def smoothgrad(model, X, points=50):
+    inputs = torch.tensor(X, dtype=torch.float32)
+    scale = 0.15 * (inputs.amax(1) - inputs.amin(1))[:, None]
+    return gradients(model, inputs + scale * torch.randn(points, *inputs.shape)).mean(0)
+
+
+@torch.no_grad()
+def mean_relevance(model, X):
+    """For a Sequential of linear layers and activations, with one output."""
+    values, weighted = torch.tensor(X, dtype=torch.float32), []
+    for layer in model:
+        weighted += [(values, layer.weight)] if isinstance(layer, torch.nn.Linear) else []
+        values = layer(values)
+    values = values.abs()
+    for inputs, weight in weighted[::-1]:  # by the positive terms
+        parts = (
+            (inputs.clamp(min=0), weight.clamp(min=0)),
+            (inputs.clamp(max=0), weight.clamp(max=0)),
+        )
+        shares = (values / sum(x @ w.T for x, w in parts)).nan_to_num(0, 0)
+        values = sum(x * (shares @ w) for x, w in parts)
+    return values.mean(0), values.std(0)
+
+
+def pca_ranking(X):
+    order = []
+    for component in fit_pca(X)[1].T[::-1][: -(-X.shape[1] // 50)]:
+        by_loading = np.argsort(-np.abs(component))
+        order += by_loading[~np.isin(by_loading, order)][:50].tolist()
+    return order
+
+
 def saliency(model, X):
     inputs = torch.tensor(X, dtype=torch.float32, requires_grad=True)
     return torch.autograd.grad(model(inputs)[:, 0].sum(), inputs)[0].abs()

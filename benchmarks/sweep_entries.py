@@ -164,7 +164,49 @@ ATTRIBUTION = {
     ),
 }
 
+ATTRIBUTION |= {
+    **with_models(
+        "`attribute`, `kernel_shap`",
+        {"function": (100, 20), "module": (10, 20)},
+        lambda model, X, p: gsa.attribute(model, X, 0, method="kernel_shap", n_samples=256, rng=0),
+        lambda model, X, p: plain.kernel_shap(model, X, min(256, 2 ** X.shape[1])),
+    ),
+    **with_models(
+        "`attribute`, `sobol`",
+        {"function": (50, 20), "module": (5, 20)},
+        lambda model, X, p: gsa.attribute(model, X, 0, method="sobol", rng=0),
+        lambda model, X, p: plain.sobol_attribution(model, X),
+    ),
+    **with_models(
+        "`attribute`, `rise`",
+        {"function": (50, 20), "module": (5, 20)},
+        lambda model, X, p: gsa.attribute(model, X, 0, method="rise", n_samples=1000, rng=0),
+        lambda model, X, p: plain.rise(model, X, min(1000, 2 ** X.shape[1])),
+    ),
+    **with_models(
+        "`attribute`, `integrated_gradients`",
+        {"module": (50, 20)},
+        lambda model, X, p: gsa.attribute(model, X, 0, method="integrated_gradients"),
+        lambda model, X, p: plain.integrated_gradients(model, X),
+    ),
+    **with_models(
+        "`attribute`, `smoothgrad`",
+        {"module": (50, 20)},
+        lambda model, X, p: gsa.attribute(model, X, 0, method="smoothgrad", rng=0),
+        lambda model, X, p: plain.smoothgrad(model, X),
+    ),
+}
+
 EVALUATION = {
+    **with_models(
+        "`rankings.lrp`",
+        {"module": (1_000, 20)},
+        lambda model, X, p: gsa.rankings.lrp(model, X),
+        lambda model, X, p: plain.mean_relevance(model, X),
+    ),
+    "`rankings.pca`": entry(
+        (5_000, 120), lambda p, X: gsa.rankings.pca(X), lambda p, X: plain.pca_ranking(X)
+    ),
     **with_models(
         "`deletion` (and so `insertion`)",
         {"function": (1_000, 20), "module": (200, 20)},
