@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastgsa._dependence.ties import run_edges
 from fastgsa._importance import Importance
 from fastgsa._inputs.arrays import as_array, is_instance
 from fastgsa._kernels.arrays import to_numpy
@@ -81,8 +82,7 @@ def _counts_from_0_or_1(ordered: np.ndarray) -> bool:
 def read_ranking(name: str, data: Any) -> Ranking:
     values, features = read_scores(name, data)
     order = np.argsort(values, axis=None)
-    ordered = values.take(order)
-    starts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
+    starts = np.flatnonzero(run_edges(values.take(order))[:-1])
     if len(starts) < 2:
         raise ValueError(f"{name} ranks nothing; it needs at least two different scores.")
     places = np.arange(values.size, 0, -1)  # from the least important to the most

@@ -65,6 +65,8 @@ def kernel_numbers(values: Array) -> Array:
         if values.dtype == torch.uint64:
             return values.view(torch.int64) ^ -(2**63)
         return values.float() if values.is_floating_point() else values.long()
+    if values.dtype == np.float64:
+        return values
     kind, size = values.dtype.kind, values.dtype.itemsize
     if kind in "bu" and size == 1:
         return values.view(np.uint8)

@@ -7,6 +7,7 @@ from scipy import integrate, stats
 
 import fastgsa as gsa
 from benchmarks.bench_hsic_calibration import CONTINUOUS, KINDS, rejection_ratios
+from fastgsa._dependence.hsic import spectrum
 from fastgsa._dependence.hsic.mixture import mixture_tails, third_moment
 from fastgsa._dependence.hsic.scalar_null import scalar_sampler
 from fastgsa._dependence.hsic.scalars import read_scalars
@@ -73,6 +74,19 @@ def test_sampled_nulls_have_the_exact_mean_and_spread(share_x, share_y, unbiased
     null = excess(scalar_sampler(x, y, 0, int).draw(10_000, rng), x.norms, y.norms, unbiased)
     null /= null_deviation(x.norms, y.norms, unbiased)
     assert (null.mean(), null.std()) == pytest.approx((0, 1), abs=0.05)
+
+
+@pytest.mark.parametrize("rows", [60, 300])
+@pytest.mark.parametrize("kind", ["one direction", "few", "many", "equal classes"])
+def test_a_subspace_gives_the_p_value_of_all_eigenvalues(kind, rows, monkeypatch):
+    rng = np.random.default_rng(0)
+    X, Y = rng.normal(size=(2, rows, 100 if kind == "many" else 3))
+    X, Y = (X * [1, 0, 0], Y * [1, 0, 0]) if kind == "one direction" else (X, Y)
+    X = np.eye(5)[np.arange(rows) % 5] if kind == "equal classes" else X
+    Y[:, 0] += 4 / rows**0.5 * X[:, 0] / X[:, 0].std()
+    found = gsa.hsic(X, Y).pvalue
+    monkeypatch.setattr(spectrum, "_FULLY_SOLVED_ROWS", rows)
+    assert found == pytest.approx(gsa.hsic(X, Y).pvalue, rel=0.05)
 
 
 def rare(rng, shape):

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastgsa._dependence.hsic.factor_sums import BLOCK, REACH, centered_norms, polynomial_sums
 from fastgsa._dependence.hsic.statistic import Traces
-from fastgsa._dependence.hsic.sweep import BLOCK, REACH, centered_norms, polynomial_sums
 from fastgsa._kernels.cpu._jit import jit
 from fastgsa._kernels.cpu._lanes import add_to, load, total
 from fastgsa._kernels.grid_moments import TERMS, Grids

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastgsa._dependence.hsic.bandwidths import Rule
 from fastgsa._dependence.hsic.scalars import LEVEL_BANDWIDTH, as_float64
+from fastgsa._dependence.ties import run_edges
 from fastgsa._inputs.table import Table
 from fastgsa._kernels.arrays import Array, like, namespace, on_gpu, to_numpy
 from fastgsa._kernels.cpu._gram_matrices import square_distances, unfold_gram
@@ -97,9 +98,7 @@ def _sort_rows(name: str, values: Array, features: np.ndarray) -> tuple[np.ndarr
     keys = keys[order]
     if not math.isfinite(float(keys[-1]) - float(keys[0])):
         raise ValueError(f"{name} has values too far apart for float64; clip the extreme ones.")
-    starts = np.ones(rows + 1, bool)
-    starts[1:-1] = keys[1:] != keys[:-1]
-    edges = starts.nonzero()[0]
+    edges = run_edges(keys).nonzero()[0]
     return order, edges[1:] - edges[:-1]
 
 

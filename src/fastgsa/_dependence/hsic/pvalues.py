@@ -15,6 +15,7 @@ MOST_DRAWS = 19_999
 _ENOUGH_AS_LARGE = 40  # gives the p-value to about 15%
 _FEWEST_DRAWS = 19
 _MOST_LUMPINESS = 1.0  # the skewness from single coincidences that the mixture can absorb
+_LEAST_OVERLAP, _OVERLAP_IF_COARSE, _OVERLAP_IN_SMALL_TABLES = 4, 10, 30
 _TIES = 1e-5  # this close to the observed value, relatively or in standard deviations, is a tie
 _SMALLEST = np.finfo(float).tiny
 
@@ -95,11 +96,12 @@ def _has_many_outcomes(x: Variables, y: Variables) -> np.ndarray:
     The coarser both are, the more it takes. The bounds come from comparisons with permutations.
     """
     n, overlap = x.norms.rows, x.uncommon * y.uncommon / x.norms.rows
-    if (plenty := overlap >= 30).all():
+    if (plenty := overlap >= _OVERLAP_IN_SMALL_TABLES).all():
         return plenty
     x_coarse, y_coarse = ((16 * v.uncommon <= 15 * n) | (3 * v.crowded >= n) for v in (x, y))
     small_table = (x.distinct <= 10) & (y.distinct <= 10)
-    return plenty | ~small_table & (overlap >= np.where(x_coarse & y_coarse, 10, 4))
+    least = np.where(x_coarse & y_coarse, _OVERLAP_IF_COARSE, _LEAST_OVERLAP)
+    return plenty | (~small_table & (overlap >= least))
 
 
 def _sampled_pvalue(

@@ -3,10 +3,10 @@
 import numpy as np
 
 from fastgsa._dependence.hsic.factor import factor_row
+from fastgsa._dependence.hsic.factor_sums import REACH
 from fastgsa._dependence.hsic.pvalues import Sampler
 from fastgsa._dependence.hsic.scalars import Scalars, pair_traces
 from fastgsa._dependence.hsic.statistic import Traces, join
-from fastgsa._dependence.hsic.sweep import REACH
 from fastgsa._dependence.interrupts import Advance
 from fastgsa._kernels.arrays import like, on_gpu
 from fastgsa._kernels.cpu._jit import jit

@@ -9,7 +9,7 @@ from fastgsa._dependence.hsic.bandwidths import Rule, column_bandwidths
 from fastgsa._dependence.hsic.factor import CELL_WIDTH, Factors, factor_traces, factorize
 from fastgsa._dependence.hsic.scalar_sketch import describe_columns
 from fastgsa._dependence.hsic.sketch import Shape
-from fastgsa._dependence.hsic.statistic import Traces, measure
+from fastgsa._dependence.hsic.statistic import Traces, split_norms
 from fastgsa._kernels.arrays import Array, is_tensor, like, namespace, to_numpy
 from fastgsa._kernels.grid_moments import Places, cell_moments, locate, pair_moments
 from fastgsa._kernels.runs import merge_runs
@@ -48,7 +48,7 @@ class Scalars:
         self.grids, self._moments = cell_moments(self.runs, summary.median, widths)
         self.crowded = np.maximum.reduceat(self._moments[:, 0], self.grids.bounds[:-1])
         self.factors, trace, own = factorize(self.grids, self._moments, rows)
-        self.norms = measure(rows, trace, own, varies, (used / sigmas) ** 2)
+        self.norms = split_norms(rows, trace, own, varies, (used / sigmas) ** 2)
 
     @cached_property
     def shape(self) -> Shape:

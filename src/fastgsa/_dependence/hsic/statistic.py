@@ -38,7 +38,7 @@ class Norms(NamedTuple):
         return Norms(self.rows, *(part[features] for part in self[1:]))
 
 
-def measure(
+def split_norms(
     rows: int, trace: np.ndarray, own: Traces, varies: np.ndarray, scale: np.ndarray
 ) -> Norms:
     """From tr(A) and a variable's traces with itself."""

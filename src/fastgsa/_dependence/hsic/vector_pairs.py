@@ -46,7 +46,7 @@ def _score(
     sides, unbiased = [("X", X, options.rule_x), ("Y", Y, options.rule_y)], options.unbiased
     serial = X.on_gpu or Y.on_gpu or X.rows * (X.size + Y.size) < _THREADED_VALUES
     points = side_by_side(*parallel_map(lambda side: read_points(*side), sides, serial=serial))
-    comparison = Comparison(*points, advance)
+    comparison = Comparison(*points, advance, sketched=options.pvalues)
     x, y, observed = comparison.side(0), comparison.side(1), comparison.traces
     if unbiased:
         check_unbiased(lambda side: "XY"[side], comparison.norms, np.append(x.distinct, y.distinct))

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastgsa._dependence.hsic.points import GPU_SCALE, Points
 from fastgsa._dependence.hsic.sketch import Shape, describe
-from fastgsa._dependence.hsic.statistic import Norms, Traces, measure
+from fastgsa._dependence.hsic.statistic import Norms, Traces, split_norms
 from fastgsa._dependence.interrupts import Advance
 from fastgsa._kernels.arrays import on_gpu, to_numpy
 from fastgsa._kernels.gram_sums import ROW_STEP, gram_sums
@@ -24,10 +24,10 @@ _LEAST_STEPS = 32
 class Comparison:
     """What one pass over the pairs of rows tells about two sides. Arrays have an entry for each."""
 
-    def __init__(self, x: Points, y: Points, advance: Advance) -> None:
+    def __init__(self, x: Points, y: Points, advance: Advance, *, sketched: bool) -> None:
         n = len(x.values)
         self.points, self._grams = (x, y), None
-        if n <= SKETCH_ROWS:  # the sketches are then the whole matrices, and give the sums too
+        if sketched and n <= SKETCH_ROWS:  # the sketches are whole matrices, and give the sums too
             self._grams = grams = stored_grams(x, y)
             self._row_sums = grams.sum(2)
             products = np.einsum("sab,tab->st", grams, grams).ravel()[[0, 1, 3]]
@@ -38,7 +38,7 @@ class Comparison:
         whole, diagonal = centered_traces(products, *sums)
         own, varies = Traces(whole[::2], diagonal[::2]), [len(x.repeats) > 1, len(y.repeats) > 1]
         self.traces = Traces(whole[1:2], diagonal[1:2])
-        self.norms = measure(n, self._row_sums.sum(1) / -n, own, np.array(varies), np.ones(2))
+        self.norms = split_norms(n, self._row_sums.sum(1) / -n, own, np.array(varies), np.ones(2))
 
     def side(self, side: int) -> "Vectors":
         repeats, one = self.points[side].repeats, slice(side, side + 1)

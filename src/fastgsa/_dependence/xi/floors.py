@@ -2,7 +2,7 @@
 
 That depends on the cell's size m and on y's distribution alone. A class's count in the cell is
 hypergeometric; using that, and not its normal limit, keeps floors right for small cells and rare
-classes. Each function returns a `Floor`, which maps sizes to the mean of m·ζ.
+classes. Each function returns a `Floor`.
 """
 
 from collections.abc import Callable

@@ -5,6 +5,7 @@ from itertools import pairwise, starmap
 
 import numpy as np
 
+from fastgsa._dependence.ties import run_edges
 from fastgsa._dependence.xi import floors
 from fastgsa._dependence.xi.classes import LabelMeasure
 from fastgsa._dependence.xi.interpolation import Floor
@@ -114,10 +115,10 @@ class CorrelationRatio(Measure):
 def _rank(y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The rows in the order of y, and how many values are below, and at most, each in turn."""
     order, ordered = _sort(y)
-    starts_run, edges = np.ones(len(y) + 1, bool), np.arange(len(y) + 1, dtype=np.int32)
-    if np.count_nonzero(np.not_equal(ordered[1:], ordered[:-1], starts_run[1:-1])) == len(y) - 1:
+    is_edge, edges = run_edges(ordered), np.arange(len(y) + 1, dtype=np.int32)
+    if np.count_nonzero(is_edge) == len(edges):
         return order, edges[:-1], edges[1:]
-    edges = edges[starts_run]
+    edges = edges[is_edge]
     lengths = edges[1:] - edges[:-1]
     return order, edges[:-1].repeat(lengths), edges[1:].repeat(lengths)
 
