@@ -1,10 +1,6 @@
 """HSIC beside OpenTURNS, dcor, dense torch, scikit-learn and hyppo. Our p-values are included."""
 
-import os
-import subprocess
-import sys
 from functools import partial
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -134,14 +130,6 @@ def shapes():
         yield Row(
             f"hsic, {rows:,} x 5, 1,000 permutations", "one call", 1e3 * best_time(call, 2), " ms"
         )
-    script = "import fastgsa, numpy; x = numpy.arange(99.0); fastgsa.hsic_regression(x, x % 7)"
-    run = partial(subprocess.run, [sys.executable, "-c", script], check=True)
-    with TemporaryDirectory() as cache:
-        cold, warm = (
-            timed(partial(run, env=os.environ | {"NUMBA_CACHE_DIR": cache}))[0] for _ in range(2)
-        )
-    yield Row("first call in a process", "nothing compiled yet", cold, " s", at_most=10)
-    yield Row("first call in a process", "kernels cached on disk", warm, " s", at_most=1.5)
 
 
 CASES = [openturns, million, vectors, fashion, permutations, scaling, shapes]

@@ -145,8 +145,12 @@ def first_calls():
     calls = {
         "`import fastgsa`": ("pass", None, 0.1),
         "first `xi_regression`": (data + "gsa.xi_regression(X, X[:, 0])", 10, 1.5),
+        "first `xi_classif`": (data + "gsa.xi_classif(X, X[:, 0] > 0.5)", 10, 1.5),
         "first `hsic_regression`": (data + "gsa.hsic_regression(X, X[:, 0])", 10, 1.5),
+        "first `hsic_classif`": (data + "gsa.hsic_classif(X, X[:, 0] > 0.5)", 10, 1.5),
+        "first `hsic`, 2,000 rows": (data + "gsa.hsic(X[:2000], X[:2000, :2])", 10, 1.5),
         "first `mean_dimension`": (data + "gsa.mean_dimension(np.sin, X)", None, None),
+        "first `attribute`, one row": (data + "gsa.attribute(np.sin, X[:1])", None, None),
     }
     for work, (call, cold, warm) in calls.items():
         clock = "import time; start = time.perf_counter(); import fastgsa as gsa"

@@ -1,8 +1,5 @@
 """The Xi method beside scikit-learn, SALib, jaxgsa and plain NumPy. Our times include the floor."""
 
-import os
-import subprocess
-import sys
 import tempfile
 import warnings
 from collections.abc import Iterator
@@ -150,26 +147,6 @@ def memory() -> Iterator[Row]:
             yield Row(f"peak memory, {work}", measured, 100 * peak / size, "%", at_most=25)
 
 
-def first_call() -> Iterator[Row]:
-    code = (
-        "import time; start = time.perf_counter(); import numpy as np, fastgsa as gsa;"
-        "X = np.random.default_rng(0).random((20_000, 20)); gsa.xi_regression(X, X[:, 0]);"
-        "print(time.perf_counter() - start)"
-    )
-    with tempfile.TemporaryDirectory() as folder:
-        environment = os.environ | {"NUMBA_CACHE_DIR": folder, "PYTHONPYCACHEPREFIX": folder}
-        environment.pop("PYTHONDONTWRITEBYTECODE", None)  # pip leaves bytecode in place too
-        for cache, limit in ("empty", 10), ("warm", 1.5):
-            seconds = float(subprocess.check_output([sys.executable, "-c", code], env=environment))
-            yield Row(
-                f"imports and a first call, {cache} numba and bytecode caches",
-                "",
-                seconds,
-                " s",
-                at_most=limit,
-            )
-
-
 CASES = [
     labels_on_bytes,
     labels_on_floats,
@@ -179,5 +156,4 @@ CASES = [
     permutations,
     containers,
     memory,
-    first_call,
 ]
