@@ -9,14 +9,14 @@ from fastgsa._evaluation import ranks
 
 @given(st.integers(1, 300), st.integers(1, 400))
 def test_ranks_fall_and_both_ways_break_ties_alike(count, levels):
-    values = np.random.default_rng(0).integers(levels, size=(3, count)) * 1.0
+    values = np.random.default_rng(0).integers(levels, size=(70, count)) * 1.0
     found = []
     for short in (0, 1000):
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(ranks, "_SHORT_ROW", short)
             found.append(ranks.falling_ranks(values))
     np.testing.assert_array_equal(*found)
-    np.testing.assert_array_equal(np.sort(found[0]), [range(count)] * 3)
+    np.testing.assert_array_equal(np.sort(found[0]), [range(count)] * 70)
     assert (np.diff(np.take_along_axis(values, found[0].argsort(), 1)) <= 0).all()
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from fastgsa._attribution.designs import Design
 from fastgsa._attribution.integers import batch_dtype
 from fastgsa._attribution.layout import image_axes
 from fastgsa._attribution.question import Question
-from fastgsa._blackbox.native import all_finite, as_tensor, native, placed
+from fastgsa._blackbox.native import all_finite, as_tensor, native, placed, singles
 from fastgsa._blackbox.runner import Builder, Runner
 from fastgsa._kernels.arrays import Array, namespace, to_numpy
 from fastgsa._kernels.masking import blend_bilinear, blend_groups, select_groups, select_ranks
@@ -41,12 +42,13 @@ class MaskedChunk:
         self._device, self._design = runner.device, design
         self._sources, self._targets = np.arange(rows.start, rows.stop), targets[rows]
         blends = design.masks.dtype.kind == "f" or design.shifts is not None
-        self._dtype = dtype = batch_dtype(runner, samples, baseline, blends)
-        inputs = samples.rows(rows, self._device).to(dtype)
-        baselines = baseline(inputs, self._sources)
-        self._widened = dtype not in _FLOATS and (blends or dtype.is_floating_point)
-        if self._widened:
-            inputs, baselines = inputs.float(), baselines.float()
+        dtype = batch_dtype(runner, samples, baseline, blends)
+        typed = samples.rows(rows, self._device).to(dtype)
+        inputs, baselines = native(typed), native(baseline(typed, self._sources))
+        self._narrow: Any = None  # the type to return to, where the kernels need a wider one
+        if dtype not in _FLOATS and (blends or dtype.is_floating_point):
+            self._narrow, self._rounds = inputs.dtype, not dtype.is_floating_point
+            inputs, baselines = singles(inputs), singles(baselines)
         # Build batches in the layout that the model wants, to save it a copy.
         channels_first = image_axes(samples.shape) == (1, 2)
         channels_first &= design.plane is None or design.plane.inner == 1
@@ -102,9 +104,8 @@ class MaskedChunk:
 
         def build(span: slice) -> Array:
             batch = kernel(*arguments, span.start, span.stop).reshape(-1, *shape)
-            if self._widened:
-                batch = batch if self._dtype.is_floating_point else batch.round()
-                batch = as_tensor(batch).to(self._dtype)
+            if self._narrow is not None:
+                batch = _converted(batch.round() if self._rounds else batch, self._narrow)
             return as_tensor(batch).movedim(-1, 1) if self._channels_last else batch
 
         return build
@@ -119,3 +120,7 @@ class MaskedChunk:
         else:
             flat.reshape(rows, *self._shape)[:] = array
         return flat
+
+
+def _converted(array: Array, dtype: Any) -> Array:
+    return array.astype(dtype) if isinstance(dtype, np.dtype) else as_tensor(array).to(dtype)

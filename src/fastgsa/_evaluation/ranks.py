@@ -8,17 +8,17 @@ import numpy as np
 from fastgsa._kernels.cpu._jit import jit
 
 _SHORT_ROW = 128  # up to here, comparing every pair is faster than sorting
+_ROWS_ABREAST = 64
 _ROUNDING = 1e-12
 
 
 def falling_ranks(values: np.ndarray) -> np.ndarray:
     """int32 (n, k): 0 for each row's largest value. Ties are broken by a fixed shuffle."""
     shuffle, ranks = _fixed_shuffle(values.shape[1]), np.empty(values.shape, np.int32)
-    shuffled = values.take(shuffle, 1)
     if len(shuffle) <= _SHORT_ROW:
-        _count_larger(shuffled, shuffle, ranks)
+        _compare_pairs(np.array(values, order="C"), shuffle, ranks)
     else:
-        order = shuffle[np.argsort(-shuffled, kind="stable")]
+        order = shuffle[np.argsort(-values.take(shuffle, 1), kind="stable")]
         np.put_along_axis(ranks, order, np.arange(len(shuffle)), axis=1)
     return ranks
 
@@ -56,14 +56,23 @@ def _fixed_shuffle(count: int) -> np.ndarray:
 
 
 @jit()
-def _count_larger(shuffled: np.ndarray, shuffle: np.ndarray, ranks: np.ndarray) -> None:
-    for n in range(len(shuffled)):
-        row = shuffled[n]
-        for i in range(len(row)):
-            ahead, value = 0, row[i]
-            for j in range(len(row)):
-                ahead += (row[j] > value) | ((row[j] == value) & (j < i))
-            ranks[n, shuffle[i]] = ahead
+def _compare_pairs(values: np.ndarray, shuffle: np.ndarray, ranks: np.ndarray) -> None:
+    """Rows go side by side, so that one instruction compares a pair in several of them."""
+    count = len(shuffle)
+    columns, ahead = np.empty((count, _ROWS_ABREAST)), np.empty((count, _ROWS_ABREAST), np.int64)
+    for first in range(0, len(values), _ROWS_ABREAST):
+        rows = min(_ROWS_ABREAST, len(values) - first)
+        for i in range(count):
+            for n in range(rows):
+                columns[i, n], ahead[i, n] = values[first + n, shuffle[i]], i
+            for j in range(i):
+                for n in range(rows):
+                    overtakes = columns[i, n] > columns[j, n]
+                    ahead[i, n] -= overtakes
+                    ahead[j, n] += overtakes
+        for i in range(count):
+            for n in range(rows):
+                ranks[first + n, shuffle[i]] = ahead[i, n]
 
 
 @jit()

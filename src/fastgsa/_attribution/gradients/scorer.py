@@ -71,7 +71,7 @@ class Scorer:
 
     def __call__(self, batch: Tensor) -> Tensor:
         sources, rows = self.sources, batch.shape[0]
-        if rows != len(sources):  # Captum repeats a batch along a path
+        if rows != len(sources):  # the samples come once for each of several points
             sources = np.resize(sources, rows)
         with ExitStack() as stack:
             if self.handlers:
