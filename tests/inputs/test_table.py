@@ -87,6 +87,22 @@ def test_numbers_held_as_text_are_refused(form, decimal_comma):
         read_table("X", pd.DataFrame({"size": ["?", *text]}))
 
 
+@pytest.mark.parametrize(
+    "declare",
+    [
+        lambda codes: pd.Series(codes, dtype="category"),
+        lambda codes: pd.Series(codes).astype(float).astype("category"),
+        lambda codes: pl.Series(codes, dtype=pl.Categorical),
+        lambda codes: pl.Series(codes, dtype=pl.Enum(sorted(set(codes)))),
+    ],
+    ids=["pandas", "pandas floats", "polars", "polars Enum"],
+)
+def test_declared_categories_may_look_like_numbers(declare):
+    codes = ["250.01"] * 50 + ["401.9"] * 50 + [f"{code}.1" for code in range(500, 600)]
+    (block,) = read_table("X", declare(codes)).blocks(1)
+    assert_array_equal(block.read()[:, 0], np.repeat([0, 1, 2], [50, 50, 100]))
+
+
 def test_ids_and_common_levels_that_look_like_numbers_stay_text():
     rows = np.arange(200)
     columns = {"id": rows, "dose": rows % 4 / 2, "address": [f"10.0.{i}.1" for i in rows]}

@@ -32,6 +32,16 @@ def test_constants_that_go_missing_together_pass():
     assert gsa.mean_dimension(lambda x: x[:, 0], X).pairs == 500
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("scale", [1e-158, 1e153, 1e200])
+def test_a_feature_at_the_end_of_the_range_changes_no_verdict(scale):
+    X = np.random.default_rng(0).normal(size=(300, 3)) * [1, 1, scale]
+    assert gsa.mean_dimension(lambda x: x[:, 0], X).pairs == 300
+    X[:, 1] += X[:, 0]
+    with pytest.raises(ValueError, match=r"x\[0\] and x\[1\]: r = 0\.[67]"):
+        gsa.mean_dimension(lambda x: x[:, 0], X)
+
+
 def test_pixels_are_refused_with_the_choices():
     with pytest.raises(ValueError, match=r"basis='pca'.*groups=.*independent=True.*'features'"):
         gsa.mean_dimension(total, gsa.datasets.digits()[0])

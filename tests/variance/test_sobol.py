@@ -56,3 +56,11 @@ def test_result_prints_pickles_and_plots():
     result = pickle.loads(pickle.dumps(gsa.sobol_indices(function, function.sample(100, rng=0))))
     assert f"{result.total_order.values[0]:.3f} ±" in repr(result)
     assert [ax.get_title() for ax in result.plot().axes] == ["first order", "total"]
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("estimator", [gsa.mean_dimension, gsa.sobol_indices])
+def test_an_output_whose_square_overflows_is_refused(estimator):
+    X = np.random.default_rng(0).normal(size=(300, 5))
+    with pytest.raises(ValueError, match="too large to square"):
+        estimator(lambda x: 1e200 * x[:, 0], X, pairs=50, rng=0)

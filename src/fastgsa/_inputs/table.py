@@ -128,9 +128,7 @@ def read_table(name: str, data: Any) -> Table:
 def _read_frame(name: str, frame: Any) -> Table:
     names = column_names(frame)
     groups, others = column_groups(frame)
-    if (
-        math.prod(frame.shape) <= _SMALL_FRAME_VALUES
-    ):  # asking it for columns costs more than a copy
+    if math.prod(frame.shape) <= _SMALL_FRAME_VALUES:  # a copy costs less than asking again
         parts = [_matrix_part(features, load(slice(None))) for features, load in groups]
     else:
         parts = [Block(*group) for group in groups]
@@ -182,6 +180,6 @@ def _numeric_part(array: Array) -> Block:
 def _single(name: str, feature: int, data: Any) -> Block:
     values, levels = read_column(name, data)
     if levels is not None:
-        refuse_numbers_as_text(name, values, levels)
+        refuse_numbers_as_text(name, data.dtype, values, levels)
         values = values.astype(np.min_scalar_type(-len(levels) - 1))  # held for the whole call
     return Block(np.array([feature]), lambda span: values[:, None], levels is not None)

@@ -20,12 +20,14 @@ _VALUES_READ = 1 << 21
 _FEWEST_ROWS, _MOST_ROWS = 256, 8192
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def refuse_correlated(
     samples: Samples, group_of: np.ndarray, view: Callable[[Array], Array]
 ) -> None:
     """Look at a fixed subsample, so that the check is cheap and its verdict does not vary.
 
-    Products are made in the library that `view` gives, whose threads the model will use too.
+    Products are made in the library that `view` gives, whose threads the model will use too. A
+    feature whose squares leave float64's range is not tested.
     """
     if samples.count < 5 or not np.count_nonzero(group_of):
         return
@@ -43,7 +45,7 @@ def refuse_correlated(
     tested = (groups[:, None] < groups) & varying & varying[:, None]
     if not (tests := np.count_nonzero(tested)):
         return
-    r *= units * units[:, None] * tested
+    r = np.where(tested, r * units * units[:, None], 0)
     bound = -NormalDist().inv_cdf(_FALSE_ALARM_RATE / (2 * tests))
     suspect = abs(r) > max(_WEAKEST_CORRELATION, math.tanh(bound / math.sqrt(rows - 3)))
     if np.count_nonzero(suspect):

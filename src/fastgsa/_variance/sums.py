@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastgsa._blackbox.native import ratio, zeros
+from fastgsa._blackbox.native import all_finite, ratio, zeros
 from fastgsa._kernels.arrays import Array, to_numpy
 from fastgsa._variance.experiment import Experiment
 from fastgsa._variance.pairs import Pairs
@@ -69,6 +69,8 @@ def output_spread(
     squares = centred * centred
     freedom = max(len(pairs) - lost, 1e-9)
     variances = np.einsum("r,ro->o", uses, squares) / freedom
+    if not all_finite(variances):
+        raise ValueError("model's output is too large to square; pass an output= that scales it.")
     variances[variances <= (2 * resolution * abs(scores).max(0)) ** 2] = 0
     return Spread(variances, centred, np.einsum("ro->r", squares) * (len(pairs) / freedom))
 
