@@ -1,4 +1,6 @@
 import _thread
+import subprocess
+import sys
 import threading
 from concurrent.futures import CancelledError
 
@@ -32,6 +34,15 @@ def test_ctrl_c_does_not_wait_for_a_step_and_the_work_then_ends():
 def test_errors_reach_the_caller():
     with pytest.raises(ZeroDivisionError):
         Job(long=True).run(divmod, 1, 0)
+
+
+def test_work_still_runs_after_the_main_thread_has_ended():
+    script = (
+        "import atexit, threading; from fastgsa._dependence.interrupts import Job\n"
+        "def late(): threading.main_thread().join(); Job(long=True).run(print, 'thread')\n"
+        "threading.Thread(target=late).start(); atexit.register(Job(long=True).run, print, 'exit')"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script]).split() == [b"thread", b"exit"]
 
 
 @pytest.mark.parametrize("function", [gsa.xi_regression, gsa.hsic_regression, gsa.hsic])

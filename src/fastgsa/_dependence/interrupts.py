@@ -1,5 +1,6 @@
 """Ctrl-C for work whose steps are too long to wait for, such as sorting 10⁸ rows."""
 
+import threading
 from collections.abc import Callable
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
@@ -27,7 +28,9 @@ class Job:
         self._advance(count)
 
     def run(self, work: Callable[..., Result], *arguments: Any) -> Result:
-        if not self._long:
+        main = threading.main_thread()
+        # Ctrl-C reaches no other thread, and once this one has ended, none may be started.
+        if not (self._long and threading.current_thread() is main and main.is_alive()):
             return work(*arguments)
         thread = ThreadPoolExecutor(1, thread_name_prefix="fastgsa-job")
         try:

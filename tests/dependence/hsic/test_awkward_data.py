@@ -156,6 +156,13 @@ def test_an_outlier_that_sets_the_bandwidth_leaves_the_unbiased_value_or_a_refus
     assert gsa.hsic(data > 1e9, Y, **options).value == 0
 
 
+def test_a_column_with_two_unlike_counts_scores_zero_unbiased():
+    sparse = np.append(np.zeros(ROWS - 2), [1, 1e5])
+    values = gsa.hsic_regression(np.c_[Y, sparse], Y, unbiased=True).values
+    assert_allclose(values, [1, 0], atol=1e-6)
+    assert gsa.hsic(np.c_[sparse, sparse], Y, unbiased=True).value == 0
+
+
 def test_most_distances_are_zero_and_y_has_heavy_ties():
     x = np.where(Y > 2.5, Y, 0)
     expected = dense.hsic(dense.gram(x), dense.gram(LABELS // 2))

@@ -108,7 +108,7 @@ class _Scorer:
     ) -> tuple[Scalars, Places]:
         scalars, places = read_scalars(name, columns, rule)
         if self.options.unbiased:
-            check_unbiased(name, scalars.norms, scalars.distinct)
+            check_unbiased(name, scalars.norms, scalars.uncommon)
         self.advance(0)
         return scalars, places
 

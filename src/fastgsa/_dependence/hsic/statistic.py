@@ -49,9 +49,12 @@ def split_norms(
     return Norms(rows, trace, whole, diagonal * (diagonal > _NEGLIGIBLE**2 * whole), rest, scale)
 
 
-def check_unbiased(name: Callable[[int], str], norms: Norms, distinct: np.ndarray) -> None:
-    """Refuse a variable whose U-centred part is lost in the rounding of one outlier's row."""
-    lost = (norms.rest == 0) & (distinct > 2) & (4 * norms.diagonal > norms.whole)
+def check_unbiased(name: Callable[[int], str], norms: Norms, uncommon: np.ndarray) -> None:
+    """Refuse a variable whose U-centred part is lost in the rounding of one outlier's row.
+
+    With at most two rows off the commonest value, the median would lose it too, and it scores 0.
+    """
+    lost = (norms.rest == 0) & (uncommon > 2) & (4 * norms.diagonal > norms.whole)
     if lost.any():
         raise ValueError(
             f"{name(int(lost.argmax()))} has one outlier, and all its other rows lie too close "

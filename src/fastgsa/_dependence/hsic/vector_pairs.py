@@ -49,7 +49,7 @@ def _score(
     comparison = Comparison(*points, advance, sketched=options.pvalues)
     x, y, observed = comparison.side(0), comparison.side(1), comparison.traces
     if unbiased:
-        check_unbiased(lambda side: "XY"[side], comparison.norms, np.append(x.distinct, y.distinct))
+        check_unbiased(lambda side: "XY"[side], comparison.norms, np.append(x.uncommon, y.uncommon))
     null, pvalue = _Null(*points, advance), np.full(1, np.nan)
     if shuffles:
         traces = join(null.traces(batch.draw(), advance) for batch in shuffles)
