@@ -13,8 +13,8 @@ from fastgsa._attribution.groups import Grouping, read_grouping, regular_grid
 from fastgsa._attribution.layout import image_axes, in_column_order
 from fastgsa._attribution.question import Question, asking, read_question, read_targets
 from fastgsa._attribution.result import Attribution
+from fastgsa._blackbox.borrowing import Model
 from fastgsa._blackbox.outputs import Output
-from fastgsa._blackbox.runner import Model
 from fastgsa._blackbox.samples import Samples
 from fastgsa._distributed import distributable, shared_rng
 from fastgsa._inputs.options import Seed, check_choice

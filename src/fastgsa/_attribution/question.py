@@ -11,8 +11,9 @@ from torch import Tensor
 from fastgsa._attribution.baselines import Baseline, read_baseline
 from fastgsa._attribution.box_score import BoxScore
 from fastgsa._attribution.integers import takes_only_ids
+from fastgsa._blackbox.borrowing import Model, running
 from fastgsa._blackbox.outputs import Output
-from fastgsa._blackbox.runner import Model, Runner, running
+from fastgsa._blackbox.runner import Runner
 from fastgsa._blackbox.samples import Samples
 from fastgsa._inputs.arrays import as_array, check_same_length
 from fastgsa._kernels.arrays import to_numpy

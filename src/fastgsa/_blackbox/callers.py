@@ -1,7 +1,7 @@
 """One batch in, its scores out: what all models share, and how a function is called."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,12 +28,16 @@ class Caller(ABC):
     Attributes:
         device: Where the model runs.
         dtype: The floating type in which it takes its input.
+        parts: A module's submodules, itself included. Walking its tree again is slow.
+        weights: Its parameters.
         evaluations: How many rows it has been given.
     """
 
     device: torch.device
     dtype: torch.dtype
     module: nn.Module | None = None
+    parts: Sequence[nn.Module] = ()
+    weights: Sequence[Tensor] = ()
     takes_integers = takes_bytes = False
     evaluations = 0
 

@@ -124,13 +124,10 @@ class FasterCopy:
 
 
 def _dtypes_to_try(runner: Runner, low: bool) -> list[torch.dtype]:
-    module = runner.module
-    if module is None or runner.dtype != torch.float32:
+    parts, weights = runner.parts, runner.weights
+    if runner.dtype != torch.float32 or not all(map(can_watch, parts)):
         return []
-    if not all(map(can_watch, module.modules())):
-        return []
-    dtypes = [torch.float32] if any(map(is_norm, module.modules())) else []
-    weights = list(module.parameters())
+    dtypes = [torch.float32] if any(map(is_norm, parts)) else []
     if low and sum(w.numel() for w in weights) >= LEAST_WEIGHTS_FOR_LOW_PRECISION:
         half = low_precision(weights[0].device)
         dtypes = [half, *dtypes] if half else dtypes
@@ -142,14 +139,14 @@ def _stand_in(runner: Runner, pairs: Pairs, dtype: torch.dtype) -> Runner:
     module = runner.module
     assert module is not None
     tensor_cores = runner.device.type == "cuda" and dtype != torch.float32
-    has_planes = any(weight.ndim == 4 for weight in module.parameters())
+    has_planes = any(weight.ndim == 4 for weight in runner.weights)
     channels_last = runner.choose_layout() or (tensor_cores and has_planes)
     memo: dict[int, Any] = {}  # deepcopy takes whatever it finds here for an object's copy
     for tensor in chain(module.parameters(), module.buffers()):
         memo[id(tensor)] = tensor
         if tensor.is_floating_point() and tensor.dtype != dtype:
             memo[id(tensor)] = tensor.detach().to(dtype)
-    for part in module.modules():
+    for part in runner.parts:
         for hooks in (part._forward_hooks, part._forward_pre_hooks):
             memo[id(hooks)] = users_hooks(hooks)
     for layer, norm, shape in pairs:

@@ -1,7 +1,7 @@
 """How a batch is handed to a module: on which device, in which type and in which layout."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any, Self
 
@@ -36,14 +36,14 @@ class ModuleCaller(Caller):
                 "cannot take it. Encode it, or pass a function that takes the frame."
             )
         super().__init__(samples, context)
-        self.module, self._parts = module, dict(module.named_modules())
-        tensors = _tensors_of(list(self._parts.values()))
+        self._hold(module)
+        tensors = [*self.weights, *_stored(part._buffers for part in self.parts)]
         floats = [dtype for tensor in tensors if (dtype := tensor.dtype).is_floating_point]
         self.device = (tensors or [samples.first])[0].device
         self.dtype, self._has_weights = (floats or [samples.floating_type])[0], bool(floats)
         if at_least_float32 and any(dtype.itemsize < 4 for dtype in {*floats, self.dtype}):
-            self.module, self.dtype = _float32_copy(module), torch.float32
-            self._parts = dict(self.module.named_modules())
+            self._hold(_float32_copy(module))
+            self.dtype = torch.float32
 
     def __call__(self, batch: Array, **side_inputs: Any) -> Any:
         batch = move(as_tensor(batch), self.device)
@@ -62,8 +62,8 @@ class ModuleCaller(Caller):
 
     def probe(self, rows: np.ndarray) -> tuple[Array, int]:
         sizes = [0]
-        parts = self._parts if all(map(can_watch, self._parts.values())) else {}
-        watched = {name: part for name, part in parts.items() if type(part) not in _NO_WIDER}
+        parts = self.parts if all(map(can_watch, self.parts)) else []
+        watched = {str(i): part for i, part in enumerate(parts) if type(part) not in _NO_WIDER}
         with watching(watched, lambda name, activation: sizes.append(activation.numel())):
             scores = self.adapt(lambda: as_tensor(self.score_rows(rows)))
         return scores, max(sizes) // len(rows)
@@ -71,14 +71,14 @@ class ModuleCaller(Caller):
     def calling(self, twin: nn.Module, dtype: torch.dtype, channels_last: bool) -> Self:
         """A caller for a copy of the module, so that what was learnt is not asked again."""
         caller = copy.copy(self)
-        caller.module, caller.dtype, caller.channels_last = twin, dtype, channels_last
-        caller.evaluations = 0
+        caller._hold(twin)
+        caller.dtype, caller.channels_last, caller.evaluations = dtype, channels_last, 0
         return caller
 
     def adapt(self, score: Callable[[], Tensor]) -> Tensor:
         """Find the form of input that the module takes, and return `score()` in that form."""
         samples, whole = self._samples, not self._samples.first.is_floating_point()
-        embeds = whole and any(isinstance(part, _EMBEDDINGS) for part in self._parts.values())
+        embeds = whole and any(isinstance(part, _EMBEDDINGS) for part in self.parts)
         self.takes_integers = samples.holds_ids or (embeds and len(samples.shape) < 3)
         forms = [(self.takes_integers, self.dtype)]
         if whole:  # counts, not ids; or the reverse
@@ -98,6 +98,8 @@ class ModuleCaller(Caller):
 
     def _try_bytes(self, score: Callable[[], Tensor], from_floats: Tensor) -> Tensor:
         """Keep bytes for a module that tells them from floats, as torchvision's transforms do."""
+        if self._has_weights and all(map(_is_stock, self.parts)):
+            return from_floats
         self.takes_bytes = True
         with suppress(Exception):  # most layers refuse bytes
             if not torch.allclose((scores := score()).double(), from_floats.double(), 1e-3):
@@ -109,7 +111,7 @@ class ModuleCaller(Caller):
         """CPU convolutions and pooling run faster on this layout. Keep it if it changes nothing."""
         if self.device.type != "cpu" or self.dtype == torch.float64:
             return False
-        if not any(weight.ndim == 4 for weight in self.module.parameters()):
+        if not any(weight.ndim == 4 for weight in self.weights):
             return False
         expected = expected.double()
         tolerance = min(256 * torch.finfo(self.dtype).eps, 0.05) * float(expected.abs().max())
@@ -123,15 +125,24 @@ class ModuleCaller(Caller):
         self.channels_last = self.reshapes_views = False
         return False
 
+    def _hold(self, module: nn.Module) -> None:
+        self.module, self.parts = module, list(module.modules())
+        self.weights = _stored(part._parameters for part in self.parts)
+
     def _side_rows(self, value: Array, sources: np.ndarray | None) -> Array:
         rows = torch.as_tensor(super()._side_rows(value, sources))
         return rows.to(self.device, non_blocking=True)
 
 
-def _tensors_of(parts: list[nn.Module]) -> list[Tensor]:
-    """Parameters, then buffers. Their own iterators walk the whole tree again, and slowly."""
-    stores = [part._parameters for part in parts] + [part._buffers for part in parts]
-    return [tensor for store in stores for _, tensor in store.items() if tensor is not None]
+def _stored(stores: Iterable[Any]) -> list[Tensor]:
+    tensors = {id(tensor): tensor for store in stores for _, tensor in store.items()}
+    return [tensor for tensor in tensors.values() if tensor is not None]
+
+
+def _is_stock(part: nn.Module) -> bool:
+    """Whether it runs none but torch.nn's own code."""
+    own = type(part).__module__.startswith("torch.nn.modules.") and "forward" not in vars(part)
+    return own and not part._forward_pre_hooks
 
 
 def _float32_copy(module: nn.Module) -> nn.Module:

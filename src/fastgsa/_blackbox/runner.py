@@ -1,8 +1,7 @@
 """The one loop that passes batches through a user's model."""
 
 import copy
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial
 from typing import Any, Self, TypeAlias
 
@@ -10,11 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fastgsa._blackbox.batching import default_batch_size, keep_freed_memory
-from fastgsa._blackbox.callers import Caller, Context, FunctionCaller
+from fastgsa._blackbox.batching import default_batch_size
+from fastgsa._blackbox.callers import Caller
 from fastgsa._blackbox.module_caller import ModuleCaller
 from fastgsa._blackbox.native import HOST, as_tensor, doubles, empty, native, pick_columns, placed
-from fastgsa._blackbox.outputs import Output, check_output, resolution
+from fastgsa._blackbox.outputs import Output, resolution
 from fastgsa._blackbox.probabilities import (
     SMALLEST_PROBABILITY,
     Link,
@@ -24,68 +23,21 @@ from fastgsa._blackbox.probabilities import (
 )
 from fastgsa._blackbox.probe import Probe
 from fastgsa._blackbox.samples import Samples
-from fastgsa._blackbox.state import Loan
-from fastgsa._distributed import check_same_data, gather, is_shared, split_work
-from fastgsa._inputs.options import check_count
+from fastgsa._distributed import gather, is_shared, split_work
 from fastgsa._kernels.arrays import Array, to_numpy
 
-Model: TypeAlias = nn.Module | Callable[..., Any]
 Builder: TypeAlias = Callable[[slice], Array]
 
 
-@contextmanager
-def running(
-    model: Model,
-    samples: Samples,
-    *,
-    output: Output = None,
-    classes: bool = False,
-    batch_size: int | None = None,
-    exact: bool = False,
-    side_inputs: Mapping[str, Any] | None = None,
-) -> Iterator["Runner"]:
-    """Borrow `model`, in eval mode and without gradients. Do all torch work inside this block.
-
-    Args:
-        model: A module, or a function of a batch.
-        samples: The data. A few rows are run at once, to learn what the model takes and returns.
-        output: What to read from the model, as in the public functions.
-        classes: Read one score per class, for use with labels: log-probabilities, unless
-            `output` is "probability". A single logit or probability becomes two columns.
-        batch_size: Rows per call. The default fits the cache, or the GPU's free memory.
-        exact: Switch autocast and TF32 off, run a half-precision module as a float32 copy, and
-            refuse the logarithm of a probability of 0 in place of clipping it.
-        side_inputs: Keyword arguments for the model. Tensors and arrays hold one row per sample.
-    """
-    check_output(output)
-    if batch_size is not None:
-        batch_size = check_count("batch_size", batch_size)
-    ends = np.array([0, samples.count - 1])
-    check_same_data(samples.name, lambda: (samples.count, to_numpy(samples.read(ends))))
-    keep_freed_memory()
-    with Loan() as loan, torch.no_grad():
-        context = Context(output if callable(output) else None, side_inputs or {}, loan.device)
-        loan.evaluation_mode(model)
-        caller: Caller
-        if isinstance(model, nn.Module):
-            caller = ModuleCaller(model, samples, context, at_least_float32=exact)
-        else:
-            caller = FunctionCaller(model, samples, context)
-        if exact:
-            loan.full_precision(caller.device)
-        probe = Probe(caller, samples, batch_size)
-        if loan.partly_training:
-            probe.refuse_leftover_training()
-        yield Runner(caller, probe, samples, output, classes, exact, batch_size)
-
-
 class Runner:
-    """Scores batches. Get one from `running`.
+    """Scores batches. Get one from `borrowing.running`.
 
     Attributes:
         device: Where to build batches, and where scores arrive.
         dtype: The floating type in which to build batches that are not plain copies of the data.
         module: The module that runs (the user's, or its float32 copy), or None for a function.
+        parts: Its submodules, itself included.
+        weights: Its parameters.
         view: Shows an array to the library whose threads the model keeps busy: NumPy or torch.
         takes_integers: Whether the model takes ids, so that batches must stay whole numbers.
         takes_fractions: Whether it takes neither ids nor bytes.
@@ -105,6 +57,7 @@ class Runner:
         batch_size: int | None,
     ) -> None:
         self._caller, self._samples, self.module = caller, samples, caller.module
+        self.parts, self.weights = caller.parts, caller.weights
         self.device = caller.device if caller.device.type == "cuda" else HOST
         self.view: Callable[[Array], Array] = native if self.module is None else as_tensor
         self._probe, self.output_shape = probe, tuple(probe.scores.shape[1:])
@@ -135,7 +88,8 @@ class Runner:
         """A runner like this one, for a copy of its module."""
         assert isinstance(self._caller, ModuleCaller)
         runner = copy.copy(self)
-        runner.module, runner._caller = module, self._caller.calling(module, dtype, channels_last)
+        caller = runner._caller = self._caller.calling(module, dtype, channels_last)
+        runner.module, runner.parts, runner.weights = module, caller.parts, caller.weights
         return runner
 
     def choose_layout(self) -> bool:

@@ -7,9 +7,9 @@ import numpy as np
 
 from fastgsa._attribution.integers import takes_only_ids
 from fastgsa._attribution.question import Question
+from fastgsa._blackbox.borrowing import Model, running
 from fastgsa._blackbox.labels import class_positions
 from fastgsa._blackbox.outputs import Output
-from fastgsa._blackbox.runner import Model, running
 from fastgsa._blackbox.samples import read_samples
 from fastgsa._evaluation.degraded_rows import correct_rows
 from fastgsa._evaluation.removal_order import read_counts, removal_order

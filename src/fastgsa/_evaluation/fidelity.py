@@ -11,8 +11,8 @@ from fastgsa._attribution.baselines import read_inputs
 from fastgsa._attribution.designs import runs_of_ranks
 from fastgsa._attribution.masked_scores import MaskedChunk, chunks
 from fastgsa._attribution.question import asking
+from fastgsa._blackbox.borrowing import Model
 from fastgsa._blackbox.outputs import Output
-from fastgsa._blackbox.runner import Model
 from fastgsa._evaluation.heatmaps import read_heatmaps
 from fastgsa._evaluation.ranks import falling_ranks
 from fastgsa._inputs.options import check_count

@@ -11,8 +11,8 @@ from fastgsa._attribution.designs import Design, budget
 from fastgsa._attribution.groups import Grouping, regular_grid
 from fastgsa._attribution.masked_scores import MaskedChunk, chunks
 from fastgsa._attribution.question import asking
+from fastgsa._blackbox.borrowing import Model
 from fastgsa._blackbox.outputs import Output
-from fastgsa._blackbox.runner import Model
 from fastgsa._evaluation.heatmaps import read_heatmaps
 from fastgsa._evaluation.ranks import spearman
 from fastgsa._inputs.options import Seed, check_count, check_positive, make_rng

@@ -9,9 +9,10 @@ import torch
 from torch import Tensor
 
 from fastgsa._attribution.integers import takes_only_ids
+from fastgsa._blackbox.borrowing import Model, running
 from fastgsa._blackbox.native import native, placed, take_rows
 from fastgsa._blackbox.outputs import Output
-from fastgsa._blackbox.runner import Builder, Model, Runner, running
+from fastgsa._blackbox.runner import Builder, Runner
 from fastgsa._blackbox.samples import Samples, read_samples
 from fastgsa._evaluation.feature_grid import find_feature, make_grid
 from fastgsa._kernels.arrays import Array, namespace, to_numpy

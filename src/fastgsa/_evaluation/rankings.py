@@ -13,8 +13,8 @@ from fastgsa._attribution.gradients import backward
 from fastgsa._attribution.gradients.maps import explained_batches
 from fastgsa._attribution.gradients.scorer import Scorer
 from fastgsa._attribution.layout import image_axes
+from fastgsa._blackbox.borrowing import Model, running
 from fastgsa._blackbox.outputs import Output
-from fastgsa._blackbox.runner import Model, running
 from fastgsa._blackbox.samples import read_samples
 from fastgsa._importance import Importance
 from fastgsa._inputs.options import Seed, check_choice, check_count, make_rng

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from fastgsa._blackbox.borrowing import Model, running
 from fastgsa._blackbox.labels import class_positions
 from fastgsa._blackbox.native import pick_columns
-from fastgsa._blackbox.runner import Model, running
 from fastgsa._blackbox.samples import Samples, is_dataset, read_samples
 from fastgsa._dependence.permutations import check_permutations
 from fastgsa._dependence.xi.estimators import score_against_numbers

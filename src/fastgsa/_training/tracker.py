@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import torch
 
-from fastgsa._blackbox.runner import Model
+from fastgsa._blackbox.borrowing import Model
 from fastgsa._blackbox.samples import read_samples
 from fastgsa._inputs.arrays import check_same_length
 from fastgsa._inputs.columns import read_column

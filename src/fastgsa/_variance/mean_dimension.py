@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from fastgsa._blackbox.borrowing import Model, running
 from fastgsa._blackbox.determinism import refuse_randomness
 from fastgsa._blackbox.hooks import watching
 from fastgsa._blackbox.labels import class_positions
 from fastgsa._blackbox.outputs import Output
-from fastgsa._blackbox.runner import Model, running
 from fastgsa._blackbox.samples import read_samples
 from fastgsa._distributed import distributable, shared_rng
 from fastgsa._inputs.options import (

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from fastgsa._blackbox.borrowing import Model, running
 from fastgsa._blackbox.determinism import refuse_randomness
 from fastgsa._blackbox.native import take_rows, zeros
 from fastgsa._blackbox.outputs import Output
-from fastgsa._blackbox.runner import Model, running
 from fastgsa._blackbox.samples import read_samples
 from fastgsa._distributed import distributable, shared_rng
 from fastgsa._inputs.options import Seed, check_flag

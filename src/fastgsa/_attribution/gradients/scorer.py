@@ -47,9 +47,8 @@ class Scorer:
         self.sources = np.zeros(0, np.int64)
         self.handlers: Mapping[str, Handler] = {}
         self._float64 = False
-        weights = [] if runner.module is None else runner.module.parameters()
         self._may_hold_inference_tensors = runner.module is None or any(
-            weight.is_inference() for weight in weights
+            weight.is_inference() for weight in runner.weights
         )
 
     def take(self, rows: slice) -> Tensor:
@@ -101,8 +100,7 @@ class Scorer:
         return scores.gather(1, torch.from_numpy(self.targets[sources, None]).to(scores.device))
 
     def _refuse_hidden_operations(self) -> None:
-        module = self.runner.module
-        if module is not None and not all(map(can_watch, module.modules())):
+        if not all(map(can_watch, self.runner.parts)):
             raise TypeError(HIDDEN_OPERATIONS)
 
 
