@@ -87,8 +87,6 @@ def test_a_function_of_bytes_gets_bytes():
     shown = replaced(picture, "mean")
     assert shown.dtype == np.uint8
     np.testing.assert_array_equal(shown[0, :, 0, 0], picture.mean((2, 3)).round()[0])
-    with pytest.raises(ValueError, match="baseline holds values that inputs of"):
-        replaced(picture, -1)
 
 
 def test_a_fractional_baseline_is_not_truncated_for_counts():
@@ -275,3 +273,19 @@ def test_counts_need_no_baseline_and_widen_to_hold_one():
     assert gsa.attribute(lambda x: x.sum(1), counts, **options).values.tolist() == [[3, 0, 5]]
     drops = gsa.attribute(lambda x: x.sum(1), counts, baseline=200, **options).values
     assert drops.tolist() == [[-197, -200, -195]]
+
+
+@pytest.mark.parametrize("method", ["sobol", "rise"])
+def test_counts_without_a_baseline_are_quantities(method):
+    counts, options = np.array([[3, 1, 5, 2]]), {"method": method, "rng": 0}
+    whole, floats = (
+        gsa.attribute(lambda x: x.prod(1), x, **options) for x in (counts, 1.0 * counts)
+    )
+    np.testing.assert_allclose(whole.values, floats.values)
+
+
+def test_bytes_widen_to_hold_a_baseline_only_if_the_function_cannot_tell():
+    pixels, options = np.uint8([[3, 1, 5]]), {"method": "occlusion", "baseline": -1}
+    assert gsa.attribute(lambda x: x.sum(1), pixels, **options).values.tolist() == [[4, 2, 6]]
+    with pytest.raises(ValueError, match="Pass one in their range"):
+        gsa.attribute(lambda x: x.sum(1) / (255 if x.itemsize == 1 else 1), 0 * pixels, **options)

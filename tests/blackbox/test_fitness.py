@@ -53,6 +53,20 @@ def test_a_graph_recorded_in_train_mode_is_refused(layer, record):
     np.testing.assert_allclose(curves(record(net.eval())), curves(net), atol=1e-5)
 
 
+class StandardisedWeights(nn.Linear):
+    def forward(self, x):
+        weight = nn.functional.batch_norm(self.weight.reshape(1, 6, -1), None, None, training=True)
+        return nn.functional.linear(x, weight[0])
+
+
+@pytest.mark.parametrize("record", RECORDERS.values(), ids=RECORDERS)
+def test_a_batch_norm_of_weights_is_harmless_and_one_of_rows_is_not(record):
+    net = network(StandardisedWeights(6, 6)).eval()
+    np.testing.assert_allclose(curves(record(net)), curves(net), atol=1e-5)
+    with pytest.raises(ValueError, match="each batch's own statistics"):
+        curves(record(network(nn.BatchNorm1d(6, track_running_stats=False)).eval()))
+
+
 def test_dropout_of_nothing_is_harmless():
     net = network(nn.Dropout(0.0))
     np.testing.assert_allclose(curves(RECORDERS["trace"](net)), curves(net), atol=1e-6)

@@ -137,9 +137,14 @@ def test_any_dtype_gives_the_same_curve(dtype, baseline):
     assert curve(bits.astype(dtype)).accuracy == curve(bits.astype(np.float32)).accuracy
 
 
-def test_bytes_take_no_baseline_outside_their_range():
+def test_a_function_that_scales_bytes_takes_no_baseline_outside_their_range():
+    def scaling(x):
+        return x / (255 if x.dtype == np.uint8 else 1)
+
+    arguments = np.uint8([[9, 0], [0, 9]]), [0, 1], [0.2, 0.1]
+    assert gsa.degradation(np.float64, *arguments, baseline=-1).accuracy.tolist() == [1, 0.5, 0.5]
     with pytest.raises(ValueError, match="baseline holds values that inputs of"):
-        batches_seen(np.zeros((2, 3), np.uint8), [0.1, 0.2, 0.3], baseline=-1)
+        gsa.degradation(scaling, *arguments, baseline=-1)
 
 
 def test_output_picks_the_class_scores():

@@ -3,9 +3,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastgsa._kernels.median_distance import median_distance, median_distances
-from fastgsa._kernels.runs import merge_runs
+from fastgsa._kernels.median_distance import median_distances
+from fastgsa._kernels.runs import Runs, merge_runs
 from tests.kernels.references import median_distance as reference
+
+
+def median_of(column):
+    distinct, counts = np.unique(column, return_counts=True)
+    return median_distances(Runs(distinct, counts, np.array([0, len(distinct)])))[0]
+
 
 COLUMNS = {
     "normal": lambda rng, n: rng.normal(size=n),
@@ -23,21 +29,21 @@ COLUMNS = {
 @pytest.mark.parametrize("kind", COLUMNS)
 def test_equals_the_median_of_all_pairs(kind, rows):
     column = COLUMNS[kind](np.random.default_rng(rows), rows)
-    found = median_distance(*np.unique(column, return_counts=True))
+    found = median_of(column)
     assert found == reference.median_distance(column)
 
 
 @pytest.mark.parametrize("kind", ["normal", "cauchy", "two far clusters", "every magnitude"])
 def test_a_column_long_enough_for_a_first_guess(kind):
     column = COLUMNS[kind](np.random.default_rng(0), 4200)
-    found = median_distance(*np.unique(column, return_counts=True))
+    found = median_of(column)
     assert found == reference.median_distance(column)
 
 
 @given(st.lists(st.floats(-1e9, 1e9, width=32) | st.integers(-3, 3), min_size=1, max_size=40))
 def test_any_column(values):
     column = np.array(values, float)
-    found = median_distance(*np.unique(column, return_counts=True))
+    found = median_of(column)
     assert found == reference.median_distance(column)
 
 

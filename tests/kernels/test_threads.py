@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -36,3 +38,11 @@ def test_the_default_follows_the_environment(monkeypatch):
     assert gsa.get_num_threads() == 5
     with pytest.raises(ValueError, match="count must be"):
         gsa.set_num_threads(0)
+
+
+def test_work_goes_on_after_the_main_thread_has_ended():
+    script = (
+        "import atexit; from fastgsa._kernels import threads; threads.set_num_threads(2); "
+        "atexit.register(lambda: print(threads.parallel_map(abs, [-1, -2, -3])))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[1, 2, 3]\n"

@@ -29,11 +29,13 @@ class Baseline:
     Attributes:
         whole: Whether it holds only whole numbers, so that integer inputs can stay integers.
         bounds: Its least and greatest value; None if it lies within the samples' own range.
+        chosen: Whether the user gave it, as they must for ids.
     """
 
     make: Callable[[Tensor, np.ndarray], Tensor]
     whole: bool = False
     bounds: tuple[float, float] | None = None
+    chosen: bool = True
 
     def __call__(self, samples: Tensor, rows: np.ndarray) -> Tensor:
         values = move(self.make(samples, rows), samples.device)
@@ -82,8 +84,10 @@ def read_inputs(inputs: Any, baseline: Any) -> tuple[Samples, Any]:
 
 def read_baseline(baseline: Any, samples: Samples, axes: tuple[int, ...]) -> Baseline:
     """Check `baseline`. `axes` are a sample's positions."""
-    if baseline is None or isinstance(baseline, Real):
-        return constant(baseline or 0)
+    if baseline is None:
+        return replace(constant(0), chosen=False)
+    if isinstance(baseline, Real):
+        return constant(baseline)
     if not isinstance(baseline, str):
         return _given(baseline, (samples.count, *samples.shape))
     if len(axes) == 2 and (time := series_axis(samples.shape)) is not None:

@@ -48,7 +48,7 @@ def black_box_maps(
 ) -> dict[str, Any]:
     """The fields of an `Attribution` that depend on the method."""
     runner, samples, module = question.runner, question.samples, METHODS[method]
-    ids = may_be_ids(runner, samples) and question.baseline.whole
+    ids = may_be_ids(runner, samples) and question.baseline.whole and question.baseline.chosen
     plane = None if samples.names else grouping.plane
     space = Space(grouping.count, not (ids or samples.coded), plane, runner.device)
     design: Design = module.design(space, n_samples, rng)

@@ -7,6 +7,7 @@ from fastgsa._attribution.baselines import Baseline
 from fastgsa._blackbox.native import doubles
 from fastgsa._blackbox.runner import Runner
 from fastgsa._blackbox.samples import Samples
+from fastgsa._kernels.arrays import Array, to_numpy
 
 
 def may_be_ids(runner: Runner, samples: Samples) -> bool:
@@ -21,11 +22,7 @@ def takes_only_ids(runner: Runner, samples: Samples) -> bool:
     """Whether the model takes ids; for a function, whether it fails on the same row in floats."""
     if runner.takes_integers or not may_be_ids(runner, samples):
         return runner.takes_integers
-    try:
-        runner.evaluate(1, lambda _: doubles(samples.read(slice(1))), sources=np.zeros(1, np.int64))
-    except Exception:
-        return True
-    return False
+    return _first_scores(runner, doubles(samples.read(slice(1)))) is None
 
 
 def batch_dtype(runner: Runner, samples: Samples, baseline: Baseline, blends: bool) -> torch.dtype:
@@ -37,6 +34,8 @@ def batch_dtype(runner: Runner, samples: Samples, baseline: Baseline, blends: bo
     is_function = runner.module is None
     stays_whole = not runner.takes_fractions or (is_function and own == torch.uint8)
     if stays_whole and not baseline.lies_within(own):
+        if runner.takes_fractions and _treats_floats_alike(runner, samples):
+            return runner.dtype
         raise ValueError(
             f"baseline holds values that inputs of {own} cannot. Pass one in their range, or "
             "convert the inputs to floating point."
@@ -45,3 +44,17 @@ def batch_dtype(runner: Runner, samples: Samples, baseline: Baseline, blends: bo
         return torch.float64 if runner.dtype == torch.float64 else torch.float32
     fits = baseline.whole and not blends and baseline.lies_within(own)
     return own if stays_whole or fits else runner.dtype
+
+
+def _treats_floats_alike(runner: Runner, samples: Samples) -> bool:
+    row = samples.rows(slice(1)) | 64  # a row of zeros would hide a change of scale
+    own, floats = _first_scores(runner, row.clone()), _first_scores(runner, row.to(runner.dtype))
+    return own is not None and floats is not None and np.allclose(own, floats, 1e-4, 0)
+
+
+def _first_scores(runner: Runner, row: Array) -> np.ndarray | None:
+    """Those of the first sample, given as `row`; None if the model fails on it."""
+    try:
+        return to_numpy(runner.evaluate(1, lambda _: row, sources=np.zeros(1, np.int64)))
+    except Exception:
+        return None

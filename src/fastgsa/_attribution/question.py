@@ -36,7 +36,7 @@ def read_question(
 ) -> Question:
     """Check `target` and `baseline` for masking. `axes` are a sample's positions."""
     targets, fill = read_targets(target, samples, runner), read_baseline(baseline, samples, axes)
-    if (baseline is None or not fill.whole) and takes_only_ids(runner, samples):
+    if not (fill.chosen and fill.whole) and takes_only_ids(runner, samples):
         raise ValueError(
             "baseline must be a token id, since inputs holds ids; pass one such as "
             "tokenizer.mask_token_id. If the inputs are quantities, convert them to floats."

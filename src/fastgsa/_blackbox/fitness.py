@@ -39,13 +39,20 @@ def _trains(arguments: dict[str, Any]) -> bool:
     def is_positive(name: str) -> bool:
         return isinstance(value := arguments.get(name), int | float) and value > 0
 
-    training = is_positive("training") or is_positive("train")
-    acts = "running_mean" in arguments or is_positive("p") or is_positive("dropout")
-    return (training and acts) or is_positive("dropout_p")
+    # Weight standardisation, as in BiT, is a batch norm of reshaped weights, with no running mean.
+    of_weights = arguments.get("running_mean") is None and any(
+        name in str(arguments.get("input")) for name in ("view", "reshape")
+    )
+    normalises = "running_mean" in arguments and not of_weights
+    acts = normalises or is_positive("p") or is_positive("dropout")
+    return (acts and (is_positive("training") or is_positive("train"))) or is_positive("dropout_p")
 
 
 def _recorded_calls(module: nn.Module) -> Iterator[dict[str, Any]]:
-    """The arguments, by name, of each operator in the module's graph that has a train mode."""
+    """The arguments, by name, of each operator in the module's graph that has a train mode.
+
+    An argument that is no constant prints as the operator that made it.
+    """
     if isinstance(module, torch.fx.GraphModule):
         for node in module.graph.nodes:
             if node.op == "call_function" and any(part in str(node.target) for part in _MODAL):
@@ -57,6 +64,9 @@ def _recorded_calls(module: nn.Module) -> Iterator[dict[str, Any]]:
             for call in module.graph.nodes():
                 if call.kind().startswith("aten::") and any(p in call.kind() for p in _MODAL):
                     names = [item.name for item in torch._C.parse_schema(call.schema()).arguments]
-                    yield dict(
-                        zip(names, (value.toIValue() for value in call.inputs()), strict=False)
-                    )
+                    yield dict(zip(names, map(_constant_or_maker, call.inputs()), strict=False))
+
+
+def _constant_or_maker(value: Any) -> Any:
+    maker = value.node().kind()
+    return value.toIValue() if maker == "prim::Constant" else maker

@@ -7,6 +7,7 @@ import numpy as np
 
 from fastgsa._blackbox.native import copied
 from fastgsa._blackbox.samples import Samples
+from fastgsa._dependence.ties import run_edges
 from fastgsa._importance import format_position
 from fastgsa._inputs.columns import frame_columns
 from fastgsa._inputs.options import check_count
@@ -69,7 +70,7 @@ def _spaced(column: np.ndarray, count: int) -> np.ndarray:
     ordered = np.sort(column[np.isfinite(column)].astype(np.int64 if whole else np.float64))
     if not ordered.size:
         raise ValueError("feature has no finite value in X; pass the values to try as grid=.")
-    is_new = np.concatenate([[True], ordered[1:] != ordered[:-1]])
+    is_new = run_edges(ordered)[:-1]
     if np.count_nonzero(is_new) <= count:
         return ordered[is_new]
     low, high = (_quantile(ordered, share) for share in _QUANTILES)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastgsa._kernels.arrays import Array, like, to_numpy
+from fastgsa._kernels.arrays import to_numpy
 from fastgsa._kernels.dispatch import dispatch
 from fastgsa._kernels.runs import Runs
 
@@ -13,9 +13,3 @@ def median_distances(runs: Runs) -> np.ndarray:
     Takes about a dozen O(n) passes, and never lists the pairs.
     """
     return to_numpy(dispatch("median_distance.median_distances", *runs))
-
-
-def median_distance(distinct: Array, counts: Array) -> float:
-    """The same for one column's float64 values and their counts, as `unique` returns them."""
-    bounds = like(np.array([0, len(distinct)]), distinct)
-    return float(median_distances(Runs(distinct, counts, bounds))[0])

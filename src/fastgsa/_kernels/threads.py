@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import lru_cache
 from numbers import Integral
 from typing import Any, TypeVar
@@ -65,7 +66,10 @@ def parallel_map(
             waiting.clear()
 
     threads = get_num_threads() if len(waiting) > 1 and not serial else 1
-    workers = [_pool(threads - 1).submit(work) for _ in range(min(threads, len(waiting)) - 1)]
+    workers = []
+    with suppress(RuntimeError):  # a pool takes no work once the main thread has ended
+        for _ in range(min(threads, len(waiting)) - 1):
+            workers.append(_pool(threads - 1).submit(work))
     try:
         work()
     finally:
