@@ -50,7 +50,7 @@ def black_box_maps(
     runner, samples, module = question.runner, question.samples, METHODS[method]
     ids = may_be_ids(runner, samples) and question.baseline.whole and question.baseline.chosen
     plane = None if samples.names else grouping.plane
-    space = Space(grouping.count, not (ids or samples.coded), plane, runner.device)
+    space = Space(grouping.count, not (ids or samples.coded), plane, runner.device, runner.product)
     design: Design = module.design(space, n_samples, rng)
     if samples.count * len(design.masks) > MAX_SCORES:
         raise ValueError(

@@ -1,7 +1,8 @@
 """Which masks to ask a model about."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import torch
@@ -16,6 +17,9 @@ _SMALLEST_PALEY_PRIME = 11  # those of 3 and 7 confound whole interactions
 _SPARE_PAIRS = 32  # what a default design leaves over, to estimate its own error from
 
 
+Product: TypeAlias = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
 class Space(NamedTuple):
     """What a design may vary.
 
@@ -24,12 +28,14 @@ class Space(NamedTuple):
         blends: Whether a value may lie between the input and the baseline. Ids may not.
         plane: The grid, if its masks can be enlarged smoothly.
         device: Where masks are enlarged.
+        product: The matrix product for estimates.
     """
 
     groups: int
     blends: bool = True
     plane: Plane | None = None
     device: torch.device = torch.device("cpu")
+    product: Product = np.matmul
 
 
 class Design(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fastgsa._attribution.designs import Estimate
+from fastgsa._attribution.designs import Estimate, Product
 
 MAX_FIT_ENTRIES = 2**27  # masks x groups; a fit holds a few float64 matrices of that size
 
@@ -38,14 +38,18 @@ def fit_active_groups(
     return Estimate(values, np.abs(values), stderr)
 
 
-def least_squares_map(features: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def least_squares_map(features: np.ndarray, weights: np.ndarray, product: Product) -> np.ndarray:
     """The matrix (k, p) that takes p responses to the k coefficients of `features` (p, k)."""
     weighted = features.T * weights
-    return np.linalg.inv(weighted @ features) @ weighted
+    return product(np.linalg.inv(product(weighted, features)), weighted)
 
 
 def paired_stderr(
-    influence: np.ndarray, residuals: np.ndarray, leverage: np.ndarray, sampled: int
+    influence: np.ndarray,
+    residuals: np.ndarray,
+    leverage: np.ndarray,
+    sampled: int,
+    product: Product,
 ) -> np.ndarray:
     """Sandwich standard errors (n, k), with a mask and its complement as one observation.
 
@@ -54,11 +58,12 @@ def paired_stderr(
         residuals: (n, p).
         leverage: (p,) how far each response pulls its own fit, which shrinks its residual.
         sampled: How many pairs, the last ones, were drawn at random. Others add no sampling error.
+        product: The matrix product.
     """
     half = len(leverage) // 2
     first, second = slice(half - sampled, half), slice(2 * half - sampled, None)
     root = np.sqrt(np.maximum(1 - leverage[first] - leverage[second], 1 / half))
     a, b = (influence[:, first] / root).T, (influence[:, second] / root).T
     r, s = residuals[:, first], residuals[:, second]
-    variance = (r * r) @ (a * a) + (r * s) @ (2 * a * b) + (s * s) @ (b * b)
+    variance = product(r * r, a * a) + product(r * s, 2 * a * b) + product(s * s, b * b)
     return np.sqrt(np.maximum(variance, 0))

@@ -11,6 +11,7 @@ from torch import Tensor
 _CPU_INPUT_VALUES = 1_250_000
 _CPU_ACTIVATION_VALUES = 6_500_000
 _ENOUGH_ROWS = 256  # to spread a call's fixed cost. More must fit the cache, activations and all.
+_PLENTY_ROWS, _TABLE_VALUES = 4096, 1 << 18  # more rows than that must fit the second-level cache
 _MOST_CPU_ROWS, _MOST_GPU_ROWS = 32_768, 16_384
 # This fills any card. With more memory to spare, the batch and its rounding no longer depend on it.
 _GPU_ACTIVATION_VALUES = 1 << 28
@@ -30,6 +31,7 @@ def default_batch_size(device: torch.device, inputs: int, widest_activation: int
     else:
         rows = min(_CPU_INPUT_VALUES // inputs, _CPU_ACTIVATION_VALUES // widest)
         rows = min(rows, max(_ENOUGH_ROWS, _CPU_INPUT_VALUES // widest), _MOST_CPU_ROWS)
+        rows = min(rows, max(_PLENTY_ROWS, _TABLE_VALUES // inputs))
     return 1 << (max(rows, 1).bit_length() - 1)  # a power of two divides evenly among threads
 
 

@@ -28,6 +28,8 @@ from fastgsa._kernels.arrays import Array, to_numpy
 
 Builder: TypeAlias = Callable[[slice], Array]
 
+_THREADED_PRODUCT = 1 << 18  # multiplications, below which OpenBLAS keeps to one thread
+
 
 class Runner:
     """Scores batches. Get one from `borrowing.running`.
@@ -83,6 +85,12 @@ class Runner:
     @evaluations.setter
     def evaluations(self, rows: int) -> None:
         self._caller.evaluations = rows
+
+    def product(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """`a @ b` on the model's threads. Another library's would spin against its next call."""
+        if self.module is None or a.size * b.shape[-1] < _THREADED_PRODUCT:
+            return a @ b
+        return (as_tensor(a) @ as_tensor(b)).numpy()
 
     def with_copy(self, module: nn.Module, dtype: torch.dtype, channels_last: bool) -> Self:
         """A runner like this one, for a copy of its module."""

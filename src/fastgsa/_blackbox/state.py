@@ -35,7 +35,8 @@ class Loan(ExitStack):
     partly_training = False
 
     def __enter__(self) -> Self:
-        self.device = None if (device := torch.get_default_device()) == HOST else device
+        default = torch.empty(0).device  # several times quicker than get_default_device
+        self.device = None if default == HOST else default
         if _forked:
             self._share("threads", _enter_one_thread)
         if self.device is not None:

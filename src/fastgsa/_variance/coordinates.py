@@ -55,7 +55,7 @@ def choose_coordinates(
     coordinates = plain if groups is None else _grouped(samples, groups)
     if basis is None and not independent:
         group_of = np.arange(samples.features) if coordinates.groups is None else coordinates.groups
-        refuse_correlated(samples, group_of.ravel(), runner.view)
+        refuse_correlated(samples, group_of.ravel(), runner.product)
     return coordinates
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from fastgsa._blackbox.native import all_finite, doubles, ratio
 from fastgsa._blackbox.samples import Samples
 from fastgsa._importance import format_position
-from fastgsa._kernels.arrays import Array, to_numpy
+from fastgsa._kernels.arrays import to_numpy
 from fastgsa._kernels.threads import spans
 
 _WEAKEST_CORRELATION = 0.1
@@ -22,24 +22,15 @@ _FEWEST_ROWS, _MOST_ROWS = 256, 8192
 
 @np.errstate(over="ignore", invalid="ignore")
 def refuse_correlated(
-    samples: Samples, group_of: np.ndarray, view: Callable[[Array], Array]
+    samples: Samples, group_of: np.ndarray, product: Callable[[np.ndarray, np.ndarray], np.ndarray]
 ) -> None:
-    """Look at a fixed subsample, so that the check is cheap and its verdict does not vary.
-
-    Products are made in the library that `view` gives, whose threads the model will use too. A
-    feature whose squares leave float64's range is not tested.
-    """
+    """Look at a fixed subsample, so that the check is cheap and its verdict does not vary."""
     if samples.count < 5 or not np.count_nonzero(group_of):
         return
-
-    def products(values: np.ndarray) -> np.ndarray:
-        matrix = view(values)
-        return to_numpy(matrix.T @ matrix)
-
     values, columns = _subsample(samples)
     rows, groups = len(values), group_of[columns]
-    means = to_numpy(view(np.full(rows, 1 / rows)) @ view(values))
-    r = products(values) - rows * means * means[:, None]
+    means = product(np.full(rows, 1 / rows), values)
+    r = product(values.T, values) - rows * means * means[:, None]
     units = ratio(1, np.sqrt(r.diagonal().clip(0)))
     varying = units > 0
     tested = (groups[:, None] < groups) & varying & varying[:, None]
@@ -51,7 +42,7 @@ def refuse_correlated(
     if np.count_nonzero(suspect):
         # Skewed or sparse features pass Fisher's bound by meeting in a few rows. Demand many rows.
         squares = np.square((values - means) * units, dtype=np.float32)
-        suspect &= r * r > (0.8 * bound) ** 2 * products(squares)
+        suspect &= r * r > (0.8 * bound) ** 2 * product(squares.T, squares)
     # With few rows no single pair stands out, but all together may. Under independence r² has the
     # mean 1 / (rows − 1), whatever the distributions, and at most that variance.
     excess = float((r * r).sum()) / tests - 1 / (rows - 1)

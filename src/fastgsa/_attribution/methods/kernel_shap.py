@@ -10,6 +10,7 @@ from fastgsa._attribution.designs import (
     DEFAULT_MASKS,
     Design,
     Estimate,
+    Product,
     Space,
     all_masks_fit,
     budget,
@@ -68,22 +69,23 @@ def estimate(design: Design, scores: np.ndarray, active: np.ndarray, space: Spac
         is_drawn = (design.weights[:half] == design.weights[-1]) & (design.masks[:half].sum(1) > 1)
         sampled = int(is_drawn.sum())
     gains = scores - scores[:, half, None]  # over the baseline's score
-    return fit_active_groups(partial(_shares, design.weights, sampled), design.masks, gains, active)
+    fit = partial(_shares, design.weights, sampled, space.product)
+    return fit_active_groups(fit, design.masks, gains, active)
 
 
 def _shares(
-    weights: np.ndarray, sampled: int, masks: np.ndarray, gains: np.ndarray
+    weights: np.ndarray, sampled: int, product: Product, masks: np.ndarray, gains: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Share the total equally, and fit departures from that. The last is minus the others' sum."""
     kept = masks.astype(float)
     equal_share = gains[:, :1] / masks.shape[1]
     responses = gains - equal_share * masks.sum(1)
     features = kept[:, :-1] - kept[:, -1:]
-    solve = least_squares_map(features, weights)
+    solve = least_squares_map(features, weights, product)
     influence = np.concatenate([solve, -solve.sum(0, keepdims=True)])
-    departures = responses @ influence.T
+    departures = product(responses, influence.T)
     if not sampled:
         return equal_share + departures, np.zeros(departures.shape)
-    responses -= departures @ kept.T
+    responses -= product(departures, kept.T)
     leverage = np.einsum("pk,kp->p", features, solve)
-    return equal_share + departures, paired_stderr(influence, responses, leverage, sampled)
+    return equal_share + departures, paired_stderr(influence, responses, leverage, sampled, product)
