@@ -9,6 +9,7 @@ import json
 import subprocess
 import sys
 import time
+import tracemalloc
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -63,7 +64,10 @@ def best_time(call: Callable[[], Any], repeats: int = 5, budget: float = 3.0) ->
 
 
 def peak_megabytes(call: Callable[[], Any]) -> float:
-    """How far resident memory rises during `call`. Linux only."""
+    """How far memory rises during `call`, by the larger of two gauges. Linux only.
+
+    Resident memory misses what other threads reuse from their heaps, and tracing misses torch.
+    """
 
     def status(field: str) -> float:
         text = Path("/proc/self/status").read_text()
@@ -73,8 +77,11 @@ def peak_megabytes(call: Callable[[], Any]) -> float:
     ctypes.CDLL(None).malloc_trim(0)  # or memory freed earlier would hide the rise
     Path("/proc/self/clear_refs").write_text("5")  # resets the high-water mark
     before = status("VmRSS")
+    tracemalloc.start()
     call()
-    return status("VmHWM") - before
+    traced = tracemalloc.get_traced_memory()[1] / 1e6
+    tracemalloc.stop()
+    return max(status("VmHWM") - before, traced)
 
 
 def run_peer(name: str, python: str, requirements: list[str], *arguments: object) -> Any:
