@@ -128,6 +128,7 @@ def growth():
     for work, ((_, usual, large), ours, _) in everything.items():
         huge = tuple(size * size // before for before, size in zip(usual, large, strict=True))
         costs = []
+        ours(problem(*usual), problem(*usual).X)  # loads the kernels
         for shape in (large, huge):
             call = partial(ours, problem(*shape), problem(*shape).X)
             costs.append((best_time(call, repeats=5, budget=1), peak_megabytes(call)))

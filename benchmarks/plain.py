@@ -219,6 +219,11 @@ def pca_ranking(X):
     return order
 
 
+def spiral(height, width):
+    y, x = np.indices((height, width)).reshape(2, -1) - [[height // 2], [width // 2]]
+    return np.lexsort([np.arctan2(y, x), np.maximum(abs(y), abs(x))]).argsort()
+
+
 def saliency(model, X):
     inputs = torch.tensor(X, dtype=torch.float32, requires_grad=True)
     return torch.autograd.grad(model(inputs)[:, 0].sum(), inputs)[0].abs()

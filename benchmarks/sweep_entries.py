@@ -207,6 +207,14 @@ EVALUATION = {
     "`rankings.pca`": entry(
         (5_000, 120), lambda p, X: gsa.rankings.pca(X), lambda p, X: plain.pca_ranking(X)
     ),
+    "`rankings.spiral`": entry(
+        (224, 224), lambda p, X: gsa.rankings.spiral(p.X.shape), lambda p, X: plain.spiral(*X.shape)
+    ),
+    "`rankings.random`": entry(
+        (224, 224),
+        lambda p, X: gsa.rankings.random(p.X.shape, rng=0),
+        lambda p, X: np.random.default_rng(0).permutation(X.size).astype(float),
+    ),
     **with_models(
         "`deletion` (and so `insertion`)",
         {"function": (1_000, 20), "module": (200, 20)},
