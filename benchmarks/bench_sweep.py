@@ -36,9 +36,9 @@ INTERFACES = {
     "bytes": (lambda X: (128 + 30 * X).clip(0, 255).astype(np.uint8), np.asarray),
     "Fortran": (np.asfortranarray, np.asarray),
     "map": (memory_map, np.asarray),
-    "torch": (lambda X: torch.tensor(X).float(), torch.from_numpy),
     "pandas": (pandas.DataFrame, partial(pandas.DataFrame, copy=False)),
     "polars": (partial(polars.DataFrame, orient="row"),) * 2,
+    "torch": (lambda X: torch.tensor(X).float(), torch.from_numpy),
 }
 
 
@@ -65,7 +65,7 @@ def problem(rows: int, features: int) -> SimpleNamespace:
 
 
 def warm_time(call: Callable) -> float:
-    return best_time(call, repeats=15, budget=0.04)
+    return min(best_time(call, repeats=1), best_time(call, repeats=15, budget=0.04))
 
 
 def calls(ours: Callable, theirs: Callable, shape: tuple[int, int], interface: str) -> tuple:
@@ -82,8 +82,10 @@ def compare(ours: Callable, theirs: Callable, shape: tuple[int, int], interfaces
     pairs = [calls(ours, theirs, shape, name) for name in interfaces]
     best = np.full((len(pairs), 2), np.inf)
     for side in (0, 1, 0, 1):
-        best_time(pairs[0][side], repeats=10**6, budget=IDLE_THREADS_SPIN)
-        best[:, side] = np.minimum(best[:, side], [warm_time(pair[side]) for pair in pairs])
+        for place, (name, pair) in enumerate(zip(interfaces, pairs, strict=True)):
+            if not place or name == "torch":  # where another library's threads may take over
+                best_time(pair[side], repeats=10**6, budget=IDLE_THREADS_SPIN)
+            best[place, side] = min(best[place, side], warm_time(pair[side]))
     return dict(zip(interfaces, best, strict=True))
 
 

@@ -110,7 +110,7 @@ class Relevance:
         self, linear: Callable[..., Tensor], x: Tensor, weight: Any = None, positive: bool = False
     ) -> Tensor:
         self._last_positive = None
-        self._sums.append(WeightedSum(linear, weight, positive))
+        self._sums.append(WeightedSum(linear, weight, positive, x))
         return self._sums[-1](x)
 
 

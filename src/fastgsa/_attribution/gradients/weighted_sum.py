@@ -16,15 +16,21 @@ class WeightedSum(nn.Module):
         linear: A linear function of `x`, without a bias.
         weight: Its weights, if it has any.
         positive: Whether only the positive terms count, which is the z⁺-rule.
+        x: The input that it is about to get.
     """
 
-    def __init__(self, linear: Callable[..., Tensor], weight: Tensor | None, positive: bool):
+    def __init__(
+        self, linear: Callable[..., Tensor], weight: Tensor | None, positive: bool, x: Tensor
+    ):
         super().__init__()
         self.linear = linear
         self.weight = None if weight is None else nn.Parameter(weight, requires_grad=False)
         self._rules = require("zennit.rules", "LRP")
         self._termless: Tensor | None = None
-        self._rule = (self._rules.ZPlus if positive else self._rules.Norm)(self._skip_zeros)
+        # After a ReLU, the z⁺-rule is the plain one on the positive weights, at half the work.
+        self._clamps = positive and bool(x.detach().min() >= 0)
+        rule = self._rules.ZPlus if positive and not self._clamps else self._rules.Norm
+        self._rule = rule(self._skip_zeros)
         self._by_terms, self._rule.backward = self._rule.backward, self._backward
         self._handles = self._rule.register(self)
 
@@ -37,6 +43,8 @@ class WeightedSum(nn.Module):
         self.weight = self._termless = None
 
     def _backward(self, module: nn.Module, inputs: Any, outputs: tuple[Tensor]) -> tuple[Tensor]:
+        if self._clamps and self.weight is not None:
+            self.weight = nn.Parameter(self.weight.clamp(min=0), requires_grad=False)
         (relevance,) = self._by_terms(module, inputs, outputs)
         # A unit that fires on its bias alone, over a black patch say, has no terms to go by.
         # Its inputs share its relevance equally, or that would be lost.
