@@ -165,7 +165,7 @@ ROUNDED = np.random.default_rng(0).normal(size=(50, 3)).round(3)
     [
         pd.DataFrame(ROUNDED).astype(object),
         pd.DataFrame(ROUNDED).map(lambda value: Decimal(str(value))),
-        pl.DataFrame(ROUNDED, orient="row").cast(pl.Decimal(9, 3)),
+        pl.DataFrame(ROUNDED, orient="row").cast(pl.String).cast(pl.Decimal(9, 3)),
         pd.Series(list(ROUNDED)),
         memoryview(ROUNDED),
     ],
