@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from fastgsa._inputs.columns import is_frame, is_instance
+from fastgsa._inputs.arrays import is_instance
+from fastgsa._inputs.columns import is_frame
 from fastgsa._inputs.frames import column_names
 
 _MOST_COLOUR_CHANNELS = 4

@@ -4,7 +4,8 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from fastgsa._inputs.columns import is_frame, is_instance
+from fastgsa._inputs.arrays import is_instance
+from fastgsa._inputs.columns import is_frame
 
 
 def is_row(baseline: Any) -> bool:

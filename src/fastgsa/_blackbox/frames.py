@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from fastgsa._inputs.columns import frame_columns, is_instance, read_column
+from fastgsa._inputs.arrays import is_instance
+from fastgsa._inputs.columns import frame_columns, read_column
 from fastgsa._inputs.frames import column_names, column_types
 from fastgsa._inputs.objects import EXACT_IN_FLOAT64
 from fastgsa._kernels.arrays import Array, to_numpy
@@ -27,9 +28,8 @@ class FrameCodec:
         self._polars = is_instance(frame, "polars", "DataFrame")
         self._row_of_code: dict[int, np.ndarray] = {}
         self._whole: set[int] = set()
-        self._boxed: dict[
-            int, tuple[np.ndarray, np.ndarray]
-        ] = {}  # distinct values, and a row of each
+        # For numbers held as objects: the distinct values, and a row that holds each.
+        self._boxed: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         self._plain = self._is_plain_floats()
         self.matrix = frame.to_numpy() if self._plain else self._encode(name)
         self.coded = tuple(self._row_of_code)

@@ -14,8 +14,8 @@ from fastgsa._blackbox.batching import move
 from fastgsa._blackbox.frames import FrameCodec
 from fastgsa._blackbox.native import as_tensor, native
 from fastgsa._blackbox.readers import Reader, array_reader, dataset_reader, tensor_reader
-from fastgsa._inputs.arrays import as_array, check_row_count
-from fastgsa._inputs.columns import is_frame, is_instance
+from fastgsa._inputs.arrays import as_array, check_row_count, is_instance
+from fastgsa._inputs.columns import is_frame
 from fastgsa._kernels.arrays import Array, to_numpy
 from fastgsa._kernels.threads import spans
 

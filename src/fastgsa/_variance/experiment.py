@@ -6,10 +6,10 @@ import numpy as np
 from torch import Tensor
 
 from fastgsa._blackbox.native import arange, as_tensor, copied, native, placed
+from fastgsa._blackbox.readers import tensor_reader
 from fastgsa._blackbox.runner import Builder, Runner
 from fastgsa._blackbox.samples import Samples
 from fastgsa._kernels.arrays import Array
-from fastgsa._kernels.swapped_rows import as_bits
 from fastgsa._variance.coordinates import Coordinates
 from fastgsa._variance.pairs import Pairs
 from fastgsa._variance.swaps import Chunk, ComponentSwaps, FeatureSwaps, Swaps
@@ -106,8 +106,7 @@ class Experiment:
 
     def _rows(self, positions: np.ndarray) -> Array:
         if self._shuffled is not None:
-            index = as_tensor(placed(positions, self.device))
-            return native(as_bits(self._shuffled).index_select(0, index).view(self._shuffled.dtype))
+            return native(tensor_reader(self._shuffled)(positions))
         rows = placed(self._samples.read(self.pairs.rows.take(positions)), self.device)
         return self.swaps.cast(self._flat(rows))
 

@@ -61,12 +61,13 @@ def fit_basis(samples: Samples, view: Callable[[Array], Array]) -> PCABasis:
     scale = np.where(varying, deviation, 1)
     unit = view(placed(scale, samples.first.device))
     xp, blocks = namespace(unit), (view(centred(block, mean)) for _, block in samples.blocks())
+    empty = view(zeros((order, order), samples.first.device))
     if rows < features:
         wide = xp.vstack(list(blocks))
         wide /= unit
-        gram = _gram([wide.T], view(zeros((order, order), samples.first.device)))
+        gram = _gram([wide.T], empty)
     else:
-        gram = _gram(blocks, view(zeros((order, order), samples.first.device)))
+        gram = _gram(blocks, empty)
         gram /= unit
         gram /= unit[:, None]
     squares, vectors = map(view, _eigh(gram))
@@ -109,11 +110,8 @@ def _gram(blocks: Iterable[Array], gram: Array) -> Array:
     """Add the upper triangle of Σ blockᵀ block to `gram`, in strips that skip most of the rest."""
     for block in blocks:
         for strip in spans(len(gram), _STRIP_COLUMNS):
-            total, left, right = (
-                gram[strip, strip.start :],
-                block[:, strip].T,
-                block[:, strip.start :],
-            )
+            total = gram[strip, strip.start :]
+            left, right = block[:, strip].T, block[:, strip.start :]
             if is_tensor(total):
                 total.addmm_(left, right)
             else:

@@ -64,7 +64,7 @@ class _Tap(nn.Module):
         self._has_convolved = False
         scorer.handlers = dict.fromkeys(CONVOLUTIONS, self._convolve)
         if layer is None:
-            weights = [] if scorer.runner.module is None else scorer.runner.module.parameters()
+            weights = scorer.runner.weights
             self._kernels = [weight for weight in weights if weight.ndim == self._axes]
 
     def forward(self, activation: Tensor) -> Tensor:
